@@ -9,7 +9,7 @@ from pathlib import Path
 from deltadesk.core.config.workspace import load_workspace_settings
 from deltadesk.core.connections.registry import Connections
 from deltadesk.core.connections.secrets import Secrets
-from deltadesk.core.files import replacing
+from deltadesk.core.files import STATE_FOLDER, replacing
 from deltadesk.core.store.store import Store
 
 ID_FILE = "workspace.id"
@@ -18,7 +18,7 @@ ID_FILE = "workspace.id"
 class Environment:
     def __init__(self, folder: Path, secrets: Secrets, clock: Callable[[], datetime], user: str) -> None:
         self.folder = folder
-        self.state_folder = folder / ".deltadesk"
+        self.state_folder = folder / STATE_FOLDER
         self.clock = clock
         self.user = user
         self.settings = load_workspace_settings(folder)

@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all."""
+"""Where a workspace keeps its state, and writing a file whole or not at all."""
 
 import os
 import shutil
@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from deltadesk.core.errors import DeltaDeskError
+
+STATE_FOLDER = ".deltadesk"
 
 
 @contextmanager

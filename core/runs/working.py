@@ -12,6 +12,7 @@ from deltadesk.core.audit.monitor import Monitor
 from deltadesk.core.engine.scratch import sweep
 from deltadesk.core.environment import Environment
 from deltadesk.core.errors import DeltaDeskError
+from deltadesk.core.files import STATE_FOLDER
 from deltadesk.core.results import RunResult
 from deltadesk.core.runs.channel import Cancel, Channel, Job, SecretGiven, SecretWanted
 from deltadesk.core.runs.execution import execute
@@ -80,7 +81,7 @@ class Worker:
             progress = self._monitor.sample()
             self._channel.send(progress)
             if progress.run is not None and live is None:
-                live = LiveRun(self._job.folder / ".deltadesk", progress.run)
+                live = LiveRun(self._job.folder / STATE_FOLDER, progress.run)
                 live.clear()
             if live and tick % _SAMPLES_TO_A_FILE == 0:
                 live.publish(progress)
