@@ -4,19 +4,19 @@ import hashlib
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from deltadesk.core.api.base import ApiPart
 from deltadesk.core.config.layout import render
-from deltadesk.core.config.reading import WrongSetting, dotted, parse
+from deltadesk.core.config.reading import WrongSetting, parse
 from deltadesk.core.errors import ChangedOnDisk, SettingError
-from deltadesk.core.files import replacing
+from deltadesk.core.files import STATE_FOLDER, replacing
 from deltadesk.core.pipelines.files import pipeline_names, pipeline_path
 from deltadesk.core.pipelines.structure import check_structure
-from deltadesk.core.pipelines.typed_secrets import typed_secrets, without_secrets
+from deltadesk.core.pipelines.typed_secrets import MASK, masked_comments, masked_text, masked_values
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,15 @@ class Content:
 
     def text(self) -> str:
         return self.layout if self.error else render(self.values, self.layout)
+
+    def text_without_secrets(self) -> str:
+        if self.error:
+            return masked_text(self.layout)
+        return render(masked_values(self.values), masked_comments(self.layout))
+
+    @property
+    def lacks_a_secret(self) -> bool:
+        return MASK in self.text()
 
 
 @dataclass(frozen=True)
@@ -65,12 +74,7 @@ class Drafts(ApiPart):
 
     def save(self, name: str, version: Version, *, overwrite: bool = False) -> str:
         """Gives the new base. It saves wrong settings too, so that no edit is lost. Raises `ChangedOnDisk`."""
-        if secret := next(typed_secrets(version.content.values), None):
-            raise SettingError(
-                f"{dotted(secret)} holds a secret, which may not stand in a file.",
-                remedy="Take it out, and have a web service connection send it.",
-                setting=secret,
-            )
+        _refuse_secrets(version.content)
         found = self._bytes(name)
         if not overwrite and _checksum(found) != version.base:
             what = "deleted" if found is None else "changed"
@@ -115,8 +119,8 @@ class Drafts(ApiPart):
         return users
 
     def keep(self, name: str, version: Version) -> None:
-        """Put unsaved work aside for this user. No run reads it."""
-        text = replace(version.content, values=without_secrets(version.content.values)).text()
+        """Put unsaved work aside for this user, with a mask in the place of any secret. No run reads it."""
+        text = version.content.text_without_secrets()
         with replacing(self._kept_path(name)) as path:
             path.write_text(json.dumps({"base": version.base, "text": text}), "utf-8")
 
@@ -139,7 +143,16 @@ class Drafts(ApiPart):
 
     def _kept_path(self, name: str) -> Path:
         whose = _checksum(json.dumps([self._access.user, name]).encode())[:32]
-        return self._access.folder / ".deltadesk" / "drafts" / f"{whose}.json"
+        return self._access.folder / STATE_FOLDER / "drafts" / f"{whose}.json"
+
+
+def _refuse_secrets(content: Content) -> None:
+    for line, masked in zip(content.text().splitlines(), content.text_without_secrets().splitlines(), strict=False):
+        if line != masked:
+            raise SettingError(
+                f"This line holds a secret, which may not stand in a file: {masked.strip()}",
+                remedy="Take it out, and give it to a connection on the Settings page.",
+            )
 
 
 def _checksum(data: bytes | None) -> str:

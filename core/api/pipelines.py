@@ -1,4 +1,4 @@
-"""Listing, checking and saving pipelines."""
+"""Listing, checking, creating and deleting pipelines."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,9 +8,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from deltadesk.core.api.base import ApiPart
-from deltadesk.core.config.editing import Document, open_document, save_document
+from deltadesk.core.api.drafts import Drafts
 from deltadesk.core.config.layout import render
-from deltadesk.core.errors import DeltaDeskError, SettingError
+from deltadesk.core.errors import DeltaDeskError
 from deltadesk.core.pipelines.files import (
     PipelineFile,
     load_pipeline,
@@ -94,19 +94,11 @@ class Pipelines(ApiPart):
             return error
         return None
 
-    def open(self, name: str) -> Document:
-        return open_document(pipeline_path(self._access.folder, name))
-
-    def create(self, name: str, values: Mapping[str, Any]) -> Document:
-        if name.casefold() in map(str.casefold, self.names()):
-            raise SettingError(f'There is already a pipeline called "{name}".', remedy="Choose another name.")
+    def create(self, name: str, values: Mapping[str, Any]) -> None:
+        """Only a pipeline that can run. `Drafts.create` takes any."""
         if error := self.check_values(name, values):
             raise error
-        return self.save(name, values, Document({}))
-
-    def save(self, name: str, values: Mapping[str, Any], opened: Document, *, overwrite: bool = False) -> Document:
-        """Saves even settings that are not valid yet, so that no edit is lost. Raises `ChangedOnDisk`."""
-        return save_document(pipeline_path(self._access.folder, name), values, opened, overwrite=overwrite)
+        Drafts(self._access).create(name, values)
 
     def delete(self, name: str) -> None:
         """Its runs and its object stay."""
@@ -115,6 +107,7 @@ class Pipelines(ApiPart):
             path.unlink()
         except OSError as error:
             raise DeltaDeskError(f"{path.name} could not be deleted: {error.strerror}.") from error
+        Drafts(self._access).discard(name)
 
     def _check(self, pipeline: PipelineFile) -> None:
         from deltadesk.core.pipelines.checking import check_pipeline

@@ -24,8 +24,8 @@ def open_document(path: Path) -> Document:
     return Document(parse(text or "", path.name), text)
 
 
-def save_document(path: Path, values: Mapping[str, Any], opened: Document, *, overwrite: bool = False) -> Document:
-    if not overwrite and _text_on_disk(path) != opened.text:
+def save_document(path: Path, values: Mapping[str, Any], opened: Document) -> Document:
+    if _text_on_disk(path) != opened.text:
         what = "already exists" if opened.text is None else "was changed by someone else after you opened it"
         raise ChangedOnDisk(f"{path.name} {what}.", "Your changes were not saved.")
     text = render(values, opened.text or "")

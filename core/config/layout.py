@@ -11,7 +11,7 @@ from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import AoT, Array
 
 _COMMENTS_ABOVE = re.compile(r"(?<=\n)((?:[ \t]*#.*\n)+)(?![ \t]*#)(.*\S)")
-_STRING_OR_COMMENT = re.compile(r"""(?s)"{3}.*?"{3}|'{3}.*?'{3}|"(?:[^"\\]|\\.)*"|'[^']*'|#[^\r\n]*""")
+STRING_OR_COMMENT = re.compile(r"""(?s)"{3}.*?"{3}|'{3}.*?'{3}|"(?:[^"\\]|\\.)*"|'[^']*'|#[^\r\n]*""")
 _PIN = re.compile(r" #\ufdd0(\d+)")  # Unicode reserves this character for a program's own use.
 
 
@@ -23,7 +23,7 @@ def render(values: Mapping[str, Any], earlier_text: str = "") -> str:
         if _comparable(tomllib.loads(text := _in_layout(wanted, earlier_text))) == _comparable(wanted):
             return text
     # The layout is lost, but no comment is: they go to the top.
-    comments = [f"{token}\n" for token in _STRING_OR_COMMENT.findall(earlier_text) if token.startswith("#")]
+    comments = [f"{token}\n" for token in STRING_OR_COMMENT.findall(earlier_text) if token.startswith("#")]
     return "".join(comments) + "\n" * bool(comments) + tomlkit.dumps(wanted)
 
 

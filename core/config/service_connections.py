@@ -12,7 +12,7 @@ from deltadesk.core.config.reading import WrongSetting
 from deltadesk.core.config.settings import OpenPath, Text
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
-_SECRET_NAME = re.compile(
+SECRET_NAME = re.compile(
     r"(x[-_])?((proxy-)?authorization|cookie|password|(client[-_]?)?secret|api[-_]?key"
     r"|(access|api|auth|private)[-_]?token)",
     re.IGNORECASE,
@@ -22,7 +22,7 @@ _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 def refuse_secret_name(name: str) -> str:
     """For the name of a header or of a query parameter whose value stands in a file."""
-    if _SECRET_NAME.fullmatch(name):
+    if SECRET_NAME.fullmatch(name):
         raise ValueError(
             f'"{name}" is a secret, which may not stand in a file. Have a web service connection send it instead.'
         )

@@ -13,8 +13,8 @@ class Hint:
     """Tells the console which editor suits a text setting."""
 
     editor: Literal[
-        "expression", "jsonata", "expandos", "multiline", "field", "transaction_type", "report_group",
-        "open_path", "save_path", "connection", "pipeline", "object", "sheet", "database_url",
+        "expression", "jsonata", "expandos", "expando_line", "multiline", "field", "transaction_type",
+        "report_group", "open_path", "save_path", "connection", "pipeline", "object", "sheet", "database_url",
     ]  # fmt: skip
     connection_kind: str = ""
 

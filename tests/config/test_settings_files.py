@@ -1,5 +1,6 @@
 import pytest
 
+from deltadesk.core.config.editing import open_document, save_document
 from deltadesk.core.config.layout import render
 from deltadesk.core.config.reading import parse
 from deltadesk.core.errors import ChangedOnDisk, SettingError
@@ -95,16 +96,14 @@ def test_a_save_keeps_comments_through_edits_and_moves():
 
 def test_a_file_changed_on_disk_is_not_overwritten_unasked(ws):
     ws.pipeline()
-    pipelines = ws.workspace.pipelines
-    opened = pipelines.open("p")
+    path = ws.folder / "pipelines/p.toml"
+    opened = open_document(path)
     ws.pipeline(top='description = "theirs"')
     with pytest.raises(ChangedOnDisk):
-        pipelines.save("p", opened.values | {"description": "mine"}, opened)
-    assert pipelines.info("p").description == "theirs"
-    pipelines.save("p", opened.values | {"description": "mine"}, opened, overwrite=True)
-    assert pipelines.info("p").description == "mine"
+        save_document(path, opened.values | {"description": "mine"}, opened)
     with pytest.raises(SettingError, match="already"):
-        pipelines.create("P", opened.values)
+        ws.workspace.pipelines.create("P", opened.values | {"cache": None})
+    assert [info.description for info in ws.workspace.pipelines.all()] == ["theirs"]
 
 
 @pytest.mark.parametrize(

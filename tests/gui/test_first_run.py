@@ -80,7 +80,7 @@ def test_every_possible_key_is_offered_and_the_stewards_answers_are_saved(open_w
     ui.type("Pipeline name", "parts & pieces")
     ui.type("Cache object", "erp/stock/parts")
     ui.click("Write 3 records")
-    values = ws.workspace.pipelines.open("parts & pieces").values
+    values = ws.workspace.drafts.saved("parts & pieces").content.values
     assert values["cache"] == {"object": "erp/stock/parts", "key": ["code"]}
     assert (values["source"]["path"], values["source"]["types"]["price"]) == ("parts.csv", "number")
     assert [record["zip"] for record in ws.cached("erp/stock/parts")] == ["007", "007", "012"]

@@ -36,7 +36,7 @@ def test_the_first_delivery_is_previewed_as_the_settings_change(ws, target, open
     ui = open_window(ws.workspace, "runs")
     preview = FirstDeliveryPreview(ui.console)
     ui.page.body.insertWidget(0, preview)
-    values = dict(ws.workspace.pipelines.open("p").values)
+    values = ws.workspace.drafts.saved("p").content.values
     for name, words in (("t", "adds 1, overwrites 1, leaves 2 alone"), ("new", "creates the table and adds 2 rows")):
         preview.show_output("p", values | {"outputs": [{"kind": "database", "connection": "target", "table": name}]}, 0)
         ui.until(lambda words=words: words in ui.text())

@@ -38,9 +38,9 @@ class Keeper(QObject):
         self._draft.take(kept)
         if self._draft.unsaved:
             discard, go_on = Button("Discard them", self.revert), Button("Keep editing", self._banner.hide)
-            self._banner.say(
-                "Your unsaved changes are back. Runs use them once you save.", "", "accent", discard, go_on
-            )
+            title = "Your unsaved changes are back. Runs use them once you save."
+            masked = "A secret that you had typed was not kept. Dots stand in its place."
+            self._banner.say(title, masked if kept.content.lacks_a_secret else "", "accent", discard, go_on)
         self.look()
 
     def keep(self, then: Handler = lambda: None) -> None:

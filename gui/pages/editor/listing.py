@@ -102,10 +102,6 @@ class PipelineList(QWidget):
     def _delete(self, name: str) -> None:
         console, workspace = self._console, self._console.workspace
 
-        def delete() -> None:
-            workspace.pipelines.delete(name)
-            workspace.drafts.discard(name)
-
         def deleted(_: None) -> None:
             console.toast(f"{name} was deleted.")
             console.touch(Touched((name,)))
@@ -113,7 +109,7 @@ class PipelineList(QWidget):
         def ask(users: list[str]) -> None:
             needed = f" It is used by {', '.join(users)}, which cannot run without it." if users else ""
             text = f"Its file is deleted for good. Its runs and its records in the cache stay.{needed}"
-            start = partial(console.tasks.run, self, delete, deleted)
+            start = partial(console.tasks.run, self, partial(workspace.pipelines.delete, name), deleted)
             confirm(self, f"Delete {name}?", text, "Delete the pipeline", start, danger=True)
 
         console.tasks.run(self, lambda: workspace.drafts.users_of(name), ask, key="users")

@@ -97,7 +97,7 @@ class NewPipelinePage(Page):
         assert self._setup
         name, values, pipelines = self._setup.name.text().strip(), self._setup.values(), self.workspace.pipelines
 
-        def created(_document: object) -> None:
+        def created(_: None) -> None:
             self._start_over()
             if run:
                 self.console.start_run(name)

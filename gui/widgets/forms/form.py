@@ -30,7 +30,7 @@ _CAPTIONS = {
     "xlsx": "Excel",
     **{name: name.upper() for name in ("csv", "html", "json", "pdf", "starttls", "tls")},
 }
-_TYPED_HINTS = ("expression", "jsonata")
+_TYPED_HINTS = ("expression", "jsonata", "expando_line")
 
 
 class SettingsForm(Editor):

@@ -3,8 +3,6 @@
 import pytest
 from PySide6.QtWidgets import QPlainTextEdit
 
-from deltadesk.core.api.drafts import Content, Version
-from deltadesk.core.errors import SettingError
 from deltadesk.gui.routes import Route, Touched
 
 COMMENTED = """# Ask Ana before you change this.
@@ -174,20 +172,16 @@ def test_deleting_names_the_pipelines_that_need_it(ws, file, open_editor):
     assert 'There is no pipeline "p" any more.' in ui.text("Problem")
 
 
-@pytest.mark.parametrize(
-    "secret",
-    [
-        {"url": "https://ana:hunter2@api.example.org"},
-        {"url": "people?page=1&api_key=hunter2"},
-        {"headers": {"Accept": "json", "Authorization": "hunter2"}},
-        {"query": {"password": "hunter2"}},
-    ],
-)
-def test_a_typed_secret_is_neither_saved_nor_put_aside(ws, secret):
-    drafts = ws.workspace.drafts
-    version = Version(Content({"description": "Mine", "source": {"kind": "http", **secret}}), "")
-    drafts.keep("p", version)
-    with pytest.raises(SettingError, match="holds a secret"):
-        drafts.save("p", version)
-    assert drafts.kept("p").content.values["description"] == "Mine"
-    assert [path for path in ws.folder.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()] == []
+def test_a_secret_typed_into_broken_text_reaches_no_file_and_the_other_edits_come_back(ws, file, open_editor):
+    typed = COMMENTED.replace("Old", "New") + 'password = "hunter2\n'
+    ui = open_editor(setting=("file",))
+    ui.type("Text of the file", typed)
+    ui.click("Save")
+    assert "holds a secret" in ui.text("Problem")
+    assert ui.find("Text of the file").text() == typed
+    ui.click("All pipelines")
+    ui.click("Keep for later")
+    assert [path for path in ws.folder.rglob("*") if path.is_file() and b"hunter" in path.read_bytes()] == []
+    ui.click("Open p")
+    assert ui.find("Text of the file").text() == typed.replace("hunter2", '•••"')
+    assert "A secret that you had typed was not kept." in ui.text("Problem")
