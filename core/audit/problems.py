@@ -51,8 +51,7 @@ class Problems:
         worded: bool = False,
     ) -> None:
         """`found` is a relation (_row, field, value, cause) about rows of `table`. See `Step.flag`."""
-        numbers = f"LEFT JOIN {origin.numbers()} numbers USING (_line)" if origin.numbers else ""
-        number = "numbers.number" if origin.numbers else "_line"
+        place, numbers = placing(origin)
         masked = [literal(column.name) for column in table.columns if column.sensitive]
         value = _shortened("found.value::VARCHAR")
         if hidden:
@@ -76,8 +75,7 @@ class Problems:
             FROM (
                 SELECT _row, _root, _line, found.field::VARCHAR AS field, {value} AS value, found.cause,
                        found.value::VARCHAR AS whole_value, {"was" if was else "_row"} AS holder,
-                       concat({literal(origin.name)}, {literal(f", {origin.unit} ")} || {number}) AS place,
-                       {_record_name(() if garbled else log_keys)} AS record
+                       {place} AS place, {record_name(() if garbled else log_keys)} AS record
                 FROM {found} found JOIN {table.relation} USING (_row) {numbers}
                 {f"LEFT JOIN {was} USING (_row)" if was else ""}
                 ORDER BY _row, found.rowid)
@@ -166,7 +164,15 @@ class Problems:
         self._engine.execute(f"UPDATE {self.relation} SET garbled = true WHERE level = 'error' AND ({condition})")
 
 
-def _record_name(log_keys: Sequence[Column]) -> str:
+def placing(origin: Origin) -> tuple[str, str]:
+    """SQL for a row's place, such as `data.csv, line 3`, and the join that it needs."""
+    join = f"LEFT JOIN {origin.numbers()} numbers USING (_line)" if origin.numbers else ""
+    number = "numbers.number" if join else "_line"
+    return f"concat({literal(origin.name)}, {literal(f', {origin.unit} ')} || {number})", join
+
+
+def record_name(log_keys: Sequence[Column]) -> str:
+    """SQL for a row's name, such as `id 42`."""
     parts = [
         f"{literal(column.name + ' ')} || "
         + (f"'{MASK}'" if column.sensitive else _shortened(text_of(column.sql, column.type)))

@@ -11,9 +11,8 @@ from deltadesk.core.engine.expression_lists import cast_items, contains, length,
 from deltadesk.core.engine.expression_nested import as_json, as_list, at_path, from_sort_key, parts_of, record, sort_key
 from deltadesk.core.engine.expression_reading import TOO_LARGE, Reader
 from deltadesk.core.engine.expression_sheet import EMPTY_LIST, NULL, Value, derived
-from deltadesk.core.engine.expression_surveys import PLAIN_NUMBER
 from deltadesk.core.engine.expression_tree import ExpressionError
-from deltadesk.core.engine.readings import matches
+from deltadesk.core.engine.readings import PLAIN_NUMBER, matches
 from deltadesk.core.engine.sql import listed, literal
 
 _LOCAL_DATE = r"\d\d?[-./]\d\d?[-./](?:\d\d){1,2}(?: .*)?"

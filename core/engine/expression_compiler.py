@@ -16,9 +16,9 @@ from deltadesk.core.engine.expression_nested import as_list, item_type, member, 
 from deltadesk.core.engine.expression_reading import Reader, number_constant
 from deltadesk.core.engine.expression_scope import Scope
 from deltadesk.core.engine.expression_sheet import NULL, ItemSheet, Sheet, Value, derived
-from deltadesk.core.engine.expression_surveys import PLAIN_NUMBER
 from deltadesk.core.engine.expression_tree import ExpressionError, Node
 from deltadesk.core.engine.lookup_joins import Joins
+from deltadesk.core.engine.readings import PLAIN_NUMBER
 from deltadesk.core.engine.sql import listed, literal
 
 _COMPARISONS = ("=", "<>", "<", "<=", ">", ">=", "IS DISTINCT FROM", "IS NOT DISTINCT FROM")

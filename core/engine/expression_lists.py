@@ -7,8 +7,7 @@ from deltadesk.core.engine.cell_sql import text_of
 from deltadesk.core.engine.expression_nested import as_list, from_sort_key, item_type, sort_key
 from deltadesk.core.engine.expression_reading import Reader
 from deltadesk.core.engine.expression_sheet import Value, derived
-from deltadesk.core.engine.expression_surveys import PLAIN_NUMBER
-from deltadesk.core.engine.readings import matches
+from deltadesk.core.engine.readings import PLAIN_NUMBER, matches
 
 _SEARCHES = ("list_contains", "list_position")
 _SET_FUNCTIONS = ("list_has_any", "list_has_all", "list_intersect")

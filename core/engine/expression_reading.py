@@ -8,9 +8,9 @@ from decimal import Decimal
 from deltadesk.core.engine.cell_sql import INTEGER_TYPES, text_of
 from deltadesk.core.engine.expression_nested import as_json, item_type, parts_of, record
 from deltadesk.core.engine.expression_sheet import EMPTY_LIST, NO_LIST, ItemSheet, Sheet, Value, derived
-from deltadesk.core.engine.expression_surveys import PLAIN_NUMBER, survey
 from deltadesk.core.engine.expression_tree import ExpressionError
-from deltadesk.core.engine.readings import Conventions, Reading, TwoReadings, matches
+from deltadesk.core.engine.readings import PLAIN_NUMBER, Conventions, Reading, TwoReadings, matches
+from deltadesk.core.engine.spellings import survey
 from deltadesk.core.engine.sql import listed, literal
 
 MOST_DIGITS = 38
@@ -74,8 +74,8 @@ class Reader:
             value = sheet.guarded(value)
             reading = self._reading(value, wanted, constant)
         result = derived(sheet.name(reading.sql, reading.type), reading.type, value)
-        if reading.failed:
-            sheet.fault(reading.failed.replace(reading.sql, result.sql), reading.cause, value, varies=True)
+        if failed := replace(reading, sql=result.sql).failed:
+            sheet.fault(failed, reading.cause, value, varies=True)
         return result
 
     def text(self, value: Value) -> Value:
@@ -253,5 +253,5 @@ class Reader:
             return re.sub(rf"\b{name}\b", lambda _: f"{value.sql}::{type_name}" if constant else value.sql, sql)
 
         return Reading(
-            placed(reading.sql), reading.type, reading.failed and placed(reading.failed), placed(reading.cause)
+            placed(reading.sql), reading.type, reading.written and placed(reading.written), placed(reading.cause)
         )

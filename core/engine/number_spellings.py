@@ -2,13 +2,22 @@
 
 from deltadesk.core.engine.cell_sql import value_kind
 from deltadesk.core.engine.cells import MAX_EXPONENT
-from deltadesk.core.engine.readings import SPACE, Conventions, Reading, Spelt, let, matches, parts_of, two_readings
+from deltadesk.core.engine.readings import (
+    PLAIN_NUMBER,
+    SPACE,
+    Conventions,
+    Reading,
+    Spelt,
+    let,
+    matches,
+    parts_of,
+    two_readings,
+)
 from deltadesk.core.engine.sql import literal
 from deltadesk.core.engine.typing import number_type
 
 _CURRENCY = r"(?:(?:US|R|A|C)?\$|[€£¥₹]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN)"
 _MINUS = "[-−–]"
-_PLAIN = r"-?\d+(?:\.\d+)?"
 _CAUSE = "'The value is not a number'"
 
 
@@ -23,7 +32,7 @@ def read_number(column: Spelt, conventions: Conventions) -> Reading:
         CASE WHEN {_is_number_already(column)} THEN {text}
              WHEN {matches(text, undecorated)}
              THEN replace(replace({text}, '{_other(mark)}', ''), ',', '.')
-             ELSE {_decorated(text, mark)} END"""
+             WHEN regexp_matches({text}, '[0-9]') THEN {_decorated(text, mark)} END"""
     whole, scale = column.engine.row(
         f"SELECT {_sizes('digits')} FROM (SELECT {digits} AS digits FROM {column.relation})"
     )
@@ -35,8 +44,8 @@ def _read_plain(column: Spelt, *, settled: bool) -> Reading | None:
     """One pass settles the usual column, which holds only digits with a decimal point."""
     fraction = "strlen(split_part(text, '.', 2))"
     others, doubtful, clear, whole, scale = column.engine.row(f"""
-        SELECT count_if(NOT {matches("text", _PLAIN)}), count_if({fraction} = 3), count_if({fraction} NOT IN (0, 3)),
-               {_sizes("text")}
+        SELECT count_if(NOT {matches("text", PLAIN_NUMBER)}), count_if({fraction} = 3),
+               count_if({fraction} NOT IN (0, 3)), {_sizes("text")}
         FROM (SELECT {column.text} AS text FROM {column.relation})
     """)
     type_name = number_type(whole, scale)
@@ -54,7 +63,7 @@ def _sizes(digits: str) -> str:
 def _is_number_already(column: Spelt) -> str:
     """A workbook's or JSON's own numbers have no spelling, also where they stand among text."""
     if column.type == "JSON":
-        return matches(f"{column.value}::VARCHAR", _PLAIN)
+        return matches(f"{column.value}::VARCHAR", PLAIN_NUMBER)
     return f"isfinite({column.value})" if value_kind(column.type) == "number" else "false"
 
 

@@ -9,6 +9,8 @@ from deltadesk.core.engine.sql import listed, literal
 from deltadesk.core.errors import DeltaDeskError
 
 SPACE = r"[\s\pZ]"
+PLAIN_NUMBER = r"-?\d+(?:\.\d+)?"
+_BLANKS = " \t\r\n\u00a0\u202f"
 
 
 @dataclass(frozen=True)
@@ -24,8 +26,13 @@ class Conventions:
 class Reading:
     sql: str  # the value; null where there is none or it is unreadable. It never raises.
     type: str
-    failed: str | None = None  # SQL that is true where it is unreadable. None: no row is, and `sql` costs little.
+    written: str | None = None  # SQL that is true where there is text to read. None: all is read, at little cost.
     cause: str = "NULL"  # SQL for why it is unreadable, which holds no data
+
+    @property
+    def failed(self) -> str | None:
+        """SQL that is true where the value is unreadable, or None if it never is."""
+        return self.written and f"CASE WHEN ({self.sql}) IS NULL THEN {self.written} END"
 
 
 class TwoReadings(DeltaDeskError):
@@ -55,7 +62,7 @@ class Spelt:
 
     @property
     def trimmed(self) -> str:
-        return f"trim({self.text}, e' \\t\\r\\n\u00a0\u202f')"
+        return f"trim({self.text}, {literal(_BLANKS)})"
 
     def example(self, condition: str) -> str | None:
         """The text of a row for which `condition` holds."""
@@ -67,7 +74,7 @@ class Spelt:
 
     def reading(self, sql: str, type_name: str, cause: str) -> Reading:
         """Blank text is no value, and so not an unreadable one."""
-        return Reading(sql, type_name, f"CASE WHEN ({sql}) IS NULL THEN {self.trimmed} <> '' END", cause)
+        return Reading(sql, type_name, f"regexp_matches({self.text}, {literal(f'[^{_BLANKS}]')})", cause)
 
 
 def matches(text: str, pattern: str) -> str:

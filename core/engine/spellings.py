@@ -3,11 +3,13 @@
 Declared types and the expression functions `number` and `date` both come here.
 """
 
+from dataclasses import replace
+
 from deltadesk.core.engine.cell_sql import text_of, value_kind
 from deltadesk.core.engine.date_spellings import read_date, read_timestamp
 from deltadesk.core.engine.engine import Engine
 from deltadesk.core.engine.number_spellings import read_number
-from deltadesk.core.engine.readings import Conventions, Reading, Spelt
+from deltadesk.core.engine.readings import PLAIN_NUMBER, Conventions, Reading, Spelt, matches
 from deltadesk.core.engine.sql import listed, literal
 
 _TRUE = ("true", "t", "yes", "y", "1", "on", "wahr", "ja", "vrai", "oui", "verdadero", "sí", "si", "vero", "waar")
@@ -29,6 +31,32 @@ def read_as(
         return Reading(value, type_name)
     column = Spelt(engine, relation, value, type_name)
     return _read_boolean(column) if wanted == "boolean" else _READERS[wanted](column, conventions)
+
+
+def survey(engine: Engine, query: str, name: str, type_name: str, wanted: str, conventions: Conventions) -> Reading:
+    """As `read_as`, for the column `name` of `query`. It looks at only one of each kind of value."""
+    plain = matches(name, PLAIN_NUMBER)
+    by_shape = wanted == "number" and type_name == "VARCHAR"
+    # Plain numbers of one length, with their sign, leading zero and point in the same places, are all read alike.
+    shape = f"""{plain}, strlen({name}), strpos({name}, '.'), starts_with({name}, '-'),
+                starts_with({name}, '0') OR starts_with({name}, '-0'), if({plain}, NULL, {name})"""
+    kinds = (
+        f"SELECT min({name}) AS {name} FROM ({query}) GROUP BY {shape}"
+        if by_shape
+        else f"SELECT DISTINCT * FROM ({query})"
+    )
+    values = engine.table(f"FROM ({kinds}) WHERE {name} IS NOT NULL")
+    try:
+        reading = read_as(engine, values, name, type_name, wanted, conventions)
+        cast = f"try_cast({name} AS {reading.type})"
+        if not (by_shape and reading.failed) or reading.type == "JSON":
+            return reading
+        if engine.count(values, f"{plain} AND ({cast} IS DISTINCT FROM ({reading.sql}) OR {cast} IS NULL)"):
+            return reading
+        # A few odd values must not send all the plain ones the slow way.
+        return replace(reading, sql=f"CASE WHEN {plain} THEN {cast} ELSE {reading.sql} END")
+    finally:
+        engine.execute(f"DROP TABLE {values}")
 
 
 def _read_boolean(column: Spelt) -> Reading:

@@ -4,7 +4,7 @@ A row describes the record as it was last seen:
 
     id                        the same from run to run
     key                       the cache key, if it is known
-    handle, row_hash          what identifies its first source row, if anything does; and a hash of that row
+    handle, row_hash          what identifies its first source row; or, if nothing does, a hash of that row
     line, place, origin       where the source had it
     name, step, causes        how the log names it, and what the inbox groups it by
     reasons, signature        its errors as JSON, and a hash of them

@@ -1,11 +1,14 @@
 """A run's rejected records as rows of the inbox."""
 
 import json
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import pairwise
 
 from deltadesk.core.audit.context import RunContext
-from deltadesk.core.audit.problems import MASK
+from deltadesk.core.audit.problems import placing, record_name
 from deltadesk.core.config.names import fold
-from deltadesk.core.engine.cell_sql import cell_of, object_of, text_of
+from deltadesk.core.engine.cell_sql import text_of
 from deltadesk.core.engine.dataset import Table
 from deltadesk.core.engine.sql import listed, literal
 from deltadesk.core.results import RunResult
@@ -15,43 +18,31 @@ from deltadesk.core.runs.source_rows import SourceRows
 from deltadesk.core.sources.base import Source
 
 _VALUES_IN_A_SLICE = 600_000  # DuckDB cannot spill the texts that an aggregate is joining.
+_VALUES_OF_AN_ERROR = 10
 
 
 def reject_rows(run: RunContext, result: RunResult, inbox: Inbox, source: Source, rows: SourceRows, keys: str) -> str:
     """A table with the inbox's columns. `keys` is the table that `rejected_keys` gives."""
-    engine = run.engine
     members = _members(run, rows)
     identified = _identified(run, rows, members)
-    heads = _heads(run, inbox, members, identified, keys)
-    files = set_aside(run, source, rows.dataset.top, members)
     assert result.started
-    started = literal(result.started.isoformat())
-
-    def query(start: int, size: int) -> str:
-        some = engine.table(f"FROM {heads} WHERE rowid >= {start} AND rowid < {start + size}")
-        their_members = engine.table(f"FROM {members} SEMI JOIN {some} USING (step_index, _root)")
-        return f"""
-            SELECT id, key, handle, row_hash, line, place, {literal(rows.dataset.origin.name)} AS origin,
-                   coalesce(logged_name, key_name) AS name, step, causes, reasons, signature,
-                   source, {literal(json.dumps(rows.sensitive))} AS hidden, files,
-                   {literal(parameters_text(result.parameters))} AS parameters,
-                   {run.number} AS first_run, {started} AS first_seen,
-                   {run.number} AS since, {run.number} AS last_run, true AS active, false AS absent
-            FROM {some} JOIN ({_errors(run, some)}) USING (step_index, _root)
-            LEFT JOIN ({_sources(rows, their_members, identified)}) USING (step_index, _root)
-            LEFT JOIN {files} USING (step_index, _root)"""
-
-    size = _VALUES_IN_A_SLICE // (10 + sum(len(table.columns) for table in rows.dataset.top.walk()))
-    found = engine.table(query(0, size))
-    for start in range(size, engine.count(heads), size):
-        run.monitor.check()
-        engine.execute(f"INSERT INTO {found} {query(start, size)}")
-    return found
+    return run.engine.table(f"""
+        SELECT id, key, handle, row_hash, line, place, {literal(rows.dataset.origin.name)} AS origin,
+               coalesce(logged_name, key_name) AS name, step, causes, '[' || reasons || ']' AS reasons,
+               signature::VARCHAR AS signature, '[' || source || ']' AS source,
+               {literal(json.dumps(rows.sensitive))} AS hidden, files,
+               {literal(parameters_text(result.parameters))} AS parameters,
+               {run.number} AS first_run, {literal(result.started.isoformat())} AS first_seen,
+               {run.number} AS since, {run.number} AS last_run, true AS active, false AS absent
+        FROM {_heads(run, inbox, members, identified, keys)} JOIN {_errors(run)} USING (step_index, _root)
+        LEFT JOIN {_sources(run, rows, members, identified)} USING (step_index, _root)
+        LEFT JOIN {set_aside(run, source, rows.dataset.top, members)} USING (step_index, _root)
+    """)
 
 
 def _members(run: RunContext, rows: SourceRows) -> str:
     """A table (step_index, _root, source_root): which of the source's records went into each reject."""
-    rejected = " UNION ".join(
+    rejected = " UNION ALL ".join(
         f"SELECT {batch.step} AS step_index, _root, _line FROM {table.relation}"
         for batch in run.rejected
         for table in batch.records.top.walk()
@@ -64,80 +55,109 @@ def _members(run: RunContext, rows: SourceRows) -> str:
 
 def _identified(run: RunContext, rows: SourceRows, members: str) -> str:
     """A table (source_root, handle, row_hash, key_name) of those records. A key that others share is no handle."""
-    top = rows.dataset.top
-    parts = (
-        f"{literal(c.name + ' ')} || "
-        + (f"'{MASK}'" if c.name in rows.sensitive else f"left({text_of(c.sql, c.type)}, 200)")
-        for c in map(top.column, rows.key)
-    )
-    own = run.engine.table(f"""
-        SELECT _root AS source_root, {rows.handle} AS handle, {rows.row_hash} AS row_hash,
-               concat_ws(', ', {listed(parts) or "NULL"}) AS key_name
+    engine, top = run.engine, rows.dataset.top
+    key = [replace(column, sensitive=column.name in rows.sensitive) for column in map(top.column, rows.key)]
+    own = engine.table(f"""
+        SELECT _root AS source_root, {rows.handle} AS handle, NULL::VARCHAR AS row_hash, {record_name(key)} AS key_name
         FROM {top.relation} WHERE _root IN (SELECT source_root FROM {members})
     """)
-    run.engine.execute(f"""
+    engine.execute(f"""
         UPDATE {own} SET handle = NULL WHERE handle IN (
             SELECT handle FROM (SELECT {rows.handle} AS handle FROM {top.relation}) SEMI JOIN {own} USING (handle)
             GROUP BY handle HAVING count(*) > 1)
     """)
+    if engine.count(own, "handle IS NULL"):
+        engine.execute(f"""
+            UPDATE {own} SET row_hash = {rows.row_hash} FROM {top.relation} WHERE _root = source_root AND handle IS NULL
+        """)
     return own
 
 
 def _heads(run: RunContext, inbox: Inbox, members: str, identified: str, keys: str) -> str:
-    """A table with a row for each reject. Records that nothing tells apart are numbered in the source's order."""
-    return run.engine.table(f"""
-        SELECT left(md5(concat('{inbox.name}', identity, '/',
-                               row_number() OVER (PARTITION BY identity ORDER BY source_root, step_index, _root))),
-                    16) AS id,
-               step_index, _root, key, handle, row_hash, nullif(key_name, '') AS key_name
-        FROM (
-            SELECT *, coalesce('h' || handle, 'k' || key, 'r' || row_hash, '') AS identity
-            FROM (SELECT step_index, _root, min(source_root) AS source_root FROM {members} GROUP BY ALL)
-            LEFT JOIN {identified} USING (source_root)
-            LEFT JOIN (SELECT step AS step_index, _root, min(key) AS key FROM {keys} GROUP BY ALL)
-                USING (step_index, _root))
-        ORDER BY _root
+    """A relation with a row for each reject. Records that nothing tells apart are numbered in the source's order."""
+    heads = run.engine.table(f"""
+        SELECT *, coalesce('h' || handle, 'k' || key, 'r' || row_hash, '') AS identity
+        FROM (SELECT step_index, _root, min(source_root) AS source_root FROM {members} GROUP BY ALL)
+        LEFT JOIN {identified} USING (source_root)
+        LEFT JOIN (SELECT step AS step_index, _root, min(key) AS key FROM {keys} GROUP BY ALL) USING (step_index, _root)
     """)
+    alike = f"""
+        SELECT step_index, _root,
+               row_number() OVER (PARTITION BY identity ORDER BY source_root, step_index, _root) AS nth
+        FROM {heads} WHERE identity IN (SELECT identity FROM {heads} GROUP BY identity HAVING count(*) > 1)"""
+    return f"""(
+        SELECT *, left(md5(concat('{inbox.name}', identity, '/', coalesce(nth, 1))), 16) AS id
+        FROM {heads} LEFT JOIN {run.engine.table(alike)} USING (step_index, _root))"""
 
 
-def _errors(run: RunContext, heads: str) -> str:
-    steps = sorted({batch.step for batch in run.rejected})
+def _errors(run: RunContext) -> str:
+    steps = {batch.step for batch in run.rejected}
     names = listed(f"({index}, {literal(run.steps[index].name)})" for index in steps)
-    return f"""
-        SELECT step_index, _root, step_name AS step, min(_line) AS line,
-               arg_min(place, position) AS place, arg_min(record, position) AS logged_name,
-               list_distinct(list(to_json([step_name, cause, field])::VARCHAR)) AS causes,
-               '[' || string_agg(to_json({{position: position, type: type, place: place, field: field, value: value,
-                                          whole: nullif(whole_value, value), cause: cause,
-                                          garbled: garbled}})::VARCHAR, ',') || ']' AS reasons,
-               sum(hash(step_name, cause, field, whole_value))::VARCHAR AS signature
-        FROM (SELECT rowid AS position, step AS step_index, * FROM {run.problems.relation} WHERE level = 'error')
-        SEMI JOIN {heads} USING (step_index, _root)
-        JOIN (VALUES {names}) names(step_index, step_name) USING (step_index)
-        GROUP BY step_index, _root, step_name"""
+    errors = f"""(
+        SELECT step_index, _root, position, step_name AS step, _line AS line, place, record AS logged_name,
+               [json_array(step_name, cause, field)::VARCHAR] AS causes,
+               to_json({{position: position, type: type, place: place, field: field, value: value,
+                         whole: nullif(whole_value, value), cause: cause, garbled: garbled}})::VARCHAR AS reasons,
+               hash(step_name, cause, field, whole_value)::HUGEINT AS signature
+        FROM (SELECT rowid AS position, step AS step_index, * FROM {run.problems.relation}
+              WHERE level = 'error' AND _root IS NOT NULL)
+        JOIN (VALUES {names}) names(step_index, step_name) USING (step_index))"""
+    aggregates = {
+        "step": "any_value(step)",
+        "line": "min(line)",
+        "place": "arg_min(place, position)",
+        "logged_name": "arg_min(logged_name, position)",
+        "causes": "list_distinct(flatten(list(causes)))",
+        "reasons": "string_agg(reasons, ',')",
+        "signature": "sum(signature)",
+    }
+    return _for_each_reject(run, errors, aggregates, _VALUES_OF_AN_ERROR)
 
 
-def _sources(rows: SourceRows, members: str, identified: str) -> str:
-    origin = rows.dataset.origin
-    numbers = f"LEFT JOIN {origin.numbers()} numbers USING (_line)" if origin.numbers else ""
-    place = f"concat({literal(f'{origin.name}, {origin.unit} ')}, {'numbers.number' if numbers else '_line'})"
+def _sources(run: RunContext, rows: SourceRows, members: str, identified: str) -> str:
+    place, numbers = placing(rows.dataset.origin)
 
     def described(depth: int, table: Table) -> str:
-        texts = [(c.name, cell_of(text_of(c.sql, c.type), "VARCHAR")) for c in table.columns]
-        facts = [
-            ("order", f"concat('[', _root, ',{depth},', _row, ']')"),
-            ("type", literal(json.dumps(table.type))),
-            ("place", cell_of(place, "VARCHAR")),
-            ("key", f"if(handle IS NULL, '[]', {literal(json.dumps(() if depth else rows.key))})"),
-            ("ignored", literal(json.dumps([c.name for c in table.columns if fold(c.name) in rows.ignored]))),
-            ("values", object_of(texts, keep_nulls=True)),
-        ]
+        ignored = [column.name for column in table.columns if fold(column.name) in rows.ignored]
+        values = listed(f"{literal(column.name)}, {text_of(column.sql, column.type)}" for column in table.columns)
         return f"""
-            SELECT source_root, {object_of(facts, keep_nulls=True)} AS item
-            FROM {table.relation} JOIN (FROM {identified} SEMI JOIN {members} USING (source_root))
-            ON _root = source_root {numbers}"""
+            SELECT step_index, reject_root AS _root, concat(
+                '{{"order":[', _root, ',{depth},', _row, '],"type":', {literal(json.dumps(table.type))},
+                ',"place":', to_json({place}),
+                ',"key":', if(handle IS NULL, '[]', {literal(json.dumps(() if depth else rows.key))}),
+                ',"ignored":', {literal(json.dumps(ignored))}, ',"values":', json_object({values}), '}}') AS source
+            FROM {table.relation} JOIN {owners} ON _root = source_root {numbers}"""
 
-    items = " UNION ALL ".join(described(*entry) for entry in enumerate(rows.dataset.top.walk()))
-    return f"""
-        SELECT step_index, _root, '[' || string_agg(item, ',') || ']' AS source
-        FROM {members} JOIN ({items}) USING (source_root) GROUP BY step_index, _root"""
+    owners = f"""(
+        SELECT step_index, _root AS reject_root, source_root, handle
+        FROM {members} JOIN {identified} USING (source_root))"""
+    tables = list(rows.dataset.top.walk())
+    items = " UNION ALL ".join(described(*entry) for entry in enumerate(tables))
+    widest = max(len(table.columns) for table in tables)
+    return _for_each_reject(run, f"({items})", {"source": "string_agg(source, ',')"}, _VALUES_OF_AN_ERROR + widest)
+
+
+def _for_each_reject(run: RunContext, pieces: str, aggregates: Mapping[str, str], width: int) -> str:
+    """A relation with the rows of `pieces` aggregated by (step_index, _root). Each has about `width` values.
+
+    Most rejects have only one piece, which is then taken as it is.
+    """
+    engine, size = run.engine, max(_VALUES_IN_A_SLICE // width, 1)
+    plain = f"SELECT step_index, _root, {listed(aggregates)} FROM {pieces}"
+    several = engine.table(f"SELECT step_index, _root, count(*) AS size FROM {pieces} GROUP BY ALL HAVING size > 1")
+    starts = engine.rows(f"""
+        SELECT min(_root) FROM (SELECT _root, sum(size) OVER (ORDER BY _root) // {size} AS slice FROM {several})
+        GROUP BY slice ORDER BY slice
+    """)
+    if not starts:
+        return f"({plain})"
+    waiting = engine.table(f"FROM {pieces} SEMI JOIN {several} USING (step_index, _root)")
+    whole = engine.table(f"{plain} ANTI JOIN {several} USING (step_index, _root)")
+    for (start,), (end,) in pairwise([*starts, (None,)]):
+        run.monitor.check()
+        engine.execute(f"""
+            INSERT INTO {whole} SELECT step_index, _root, {listed(aggregates.values())}
+            FROM {waiting} WHERE _root >= {start} {f"AND _root < {end}" if end else ""} GROUP BY step_index, _root
+        """)
+    engine.execute(f"DROP TABLE {waiting}")
+    return whole

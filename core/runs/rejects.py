@@ -16,6 +16,7 @@ from deltadesk.core.sources.corrections import corrections_applied
 from deltadesk.core.store import memos, shelves
 
 CORRECTIONS_USED = "corrections used"  # a memo for each pipeline: the last run that each correction applied in
+_IDENTITIES = ("handle", "row_hash")
 _NOTHING = "(SELECT NULL::VARCHAR AS id, true AS was_read, true AS closes WHERE false)"
 
 
@@ -76,7 +77,7 @@ def _settled(attempt: Attempt, rows: SourceRows, accepted: Dataset | None, befor
         return _NOTHING
     source = f"(SELECT _line, {rows.handle} AS handle, {rows.row_hash} AS row_hash FROM {rows.dataset.top.relation})"
     # Hashing every row of the source is slow, and only a reject without a handle needs it.
-    names = ("handle", "row_hash") if engine.count(unmet, "handle IS NULL") else ("handle",)
+    names = _IDENTITIES if engine.count(unmet, "handle IS NULL") else ("handle",)
     read = [f"{name} IN (SELECT {name} FROM {source})" for name in names]
     if cache and accepted:
         key = key_of([accepted.top.column(name) for name in cache.key])
@@ -101,7 +102,8 @@ def _kept_back(attempt: Attempt, source: str, accepted: Dataset | None) -> str:
     if not any(getattr(step, "each", False) for step in attempt.pipeline.settings.transforms):
         return "false"
     passed = " UNION ALL ".join(f"SELECT _line FROM {table.relation}" for table in accepted.top.walk())
-    return f"{after_gate} AND row_hash IN (SELECT row_hash FROM {source} WHERE _line NOT IN ({passed}))"
+    stopped = (f"{name} IN (SELECT {name} FROM {source} WHERE _line NOT IN ({passed}))" for name in _IDENTITIES)
+    return f"{after_gate} AND ({' OR '.join(stopped)})"
 
 
 def _absence_is_final(attempt: Attempt, rows: SourceRows) -> str:

@@ -51,16 +51,16 @@ def _typed(source: Source, dataset: Dataset, table: Table, step: Step) -> Table:
     )
     for column, reading in readings.items():
         if reading.failed and _filled(step, typed, column) < _filled(step, table, column):
-            suspects = engine.table(f"""
-                FROM {table.relation} WHERE {column.sql} IS NOT NULL {_not_garbled(step, table)}
-                AND _row IN (SELECT _row FROM {typed.relation} WHERE {column.sql} IS NULL)
-            """)
+            unread = (
+                f"_row IN (SELECT _row FROM {typed.relation} WHERE {column.sql} IS NULL) {_not_garbled(step, table)}"
+            )
+            suspects = engine.table(f"SELECT _row, {column.sql} FROM {table.relation} WHERE {unread}")
             step.flag(
                 dataset,
                 typed,
                 f"""SELECT _row, {literal(column.name)} AS field, {text_of(column.sql, column.type)} AS value,
                            {reading.cause} AS cause
-                    FROM {suspects} WHERE {reading.failed}""",
+                    FROM {suspects} WHERE {reading.written}""",
             )
             engine.execute(f"DROP TABLE {suspects}")
     return typed
