@@ -19,6 +19,7 @@ from deltadesk.gui.watcher import Watcher
 from deltadesk.gui.widgets.controls import Handler
 from deltadesk.gui.widgets.dialogs import confirm
 from deltadesk.gui.widgets.layout import column, row
+from deltadesk.gui.widgets.overflow import Overflow
 from deltadesk.gui.wording import changes, outcome
 
 
@@ -119,7 +120,7 @@ class Shell(QWidget):
     def _build(self, name: str, page_class: Callable[[Console], Page]) -> None:
         if name not in self._pages:
             self._pages[name] = page = page_class(self.console)
-            self._stack.addWidget(page)
+            self._stack.addWidget(Overflow(page))
             page.ensurePolished()
 
     def _show(self, route: Route) -> None:
@@ -127,7 +128,7 @@ class Shell(QWidget):
         if not self._history or self._history[-1] != route:
             self._history.append(route)
         self.sidebar.light(route.page)
-        self._stack.setCurrentWidget(self.page)
+        self._stack.setCurrentIndex(list(self._pages).index(route.page))
         self.page.setFocus()
         self.page.open(route)
 

@@ -19,8 +19,10 @@ from deltadesk.gui.theme import APPLICATION_ICON, apply_theme, dress
 from deltadesk.gui.widgets.controls import Handler, timer
 from deltadesk.gui.widgets.dialogs import Dialog
 from deltadesk.gui.widgets.notices import Toast
+from deltadesk.gui.widgets.overflow import Overflow
 
 _OVERVIEW = Route("overview")
+_SMALLEST = QSize(800, 480)
 
 
 class MainWindow(QMainWindow):
@@ -40,6 +42,7 @@ class MainWindow(QMainWindow):
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._follow_theme)
         QShortcut(QKeySequence.StandardKey.Quit, self, self.close)
         self.setWindowIcon(QIcon(str(APPLICATION_ICON)))
+        self.setMinimumSize(_SMALLEST)
         if not self.restoreGeometry(preferences.geometry):
             self.resize(QSize(1366, 800).boundedTo(self.screen().availableSize() - QSize(0, 32)))
         self._show_welcome()
@@ -138,7 +141,7 @@ class MainWindow(QMainWindow):
         self._welcome.file_given.connect(
             lambda file: self.open(home / "My workspace", Route("new_pipeline", file=file), _make_folder)
         )
-        self.setCentralWidget(self._welcome)
+        self.setCentralWidget(Overflow(self._welcome))
         self.setWindowTitle("DeltaDesk")
         return self._welcome
 

@@ -3,17 +3,19 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from PySide6.QtCore import QStandardPaths, Qt
+from PySide6.QtCore import QSize, QStandardPaths, Qt
 from PySide6.QtWidgets import QDialog, QFileDialog, QHeaderView, QToolButton, QWidget
 
 from deltadesk.gui.theme import XL, XS, M, icon
 from deltadesk.gui.widgets.controls import Button, Handler, Kind
-from deltadesk.gui.widgets.layout import STRETCH, Part, column, row
+from deltadesk.gui.widgets.layout import STRETCH, Part, boxed, column, row
 from deltadesk.gui.widgets.notices import Banner
+from deltadesk.gui.widgets.overflow import Overflow
 from deltadesk.gui.widgets.text import Label
 
 Chosen = Callable[[Path], object]
 
+_LARGEST_CONTENT = QSize(1200, 570)  # with its buttons, a dialog then fits a screen of 1366 by 768
 _SIZE_COLUMN, _KIND_COLUMN, _DATE_COLUMN = 1, 2, 3
 _FILE_DIALOG_ICONS = {
     "backButton": "arrow-left",
@@ -40,14 +42,18 @@ class Dialog(QDialog):
         sentence = Label("", "muted", wrap=True)
         self.body = column(Label(title, "heading", wrap=True), sentence, *parts, spacing=M)
         self._buttons = row(STRETCH, Button(cancel, self.reject))
-        self.setLayout(column(self.body, self.banner, XS, self._buttons, spacing=M, margin=XL, grow=self.body))
+        self._area = Overflow(boxed(column(self.body, self.banner, spacing=M, grow=self.body)), _LARGEST_CONTENT)
+        self._area.verticalScrollBar().rangeChanged.connect(self._keep_banner_in_view)
+        self.setLayout(column(self._area, XS, self._buttons, spacing=M, margin=XL, grow=self._area))
         sentence.say(text)
 
     def open(self) -> None:
         # Qt would size it for its words wrapped in a narrower window, and spread the lines over the spare height.
         width = max(self.minimumWidth(), self.minimumSizeHint().width())
-        if self.hasHeightForWidth() and not self.testAttribute(Qt.WidgetAttribute.WA_Resized):
-            self.resize(width, self.heightForWidth(width))
+        self._area.resize(width - 2 * XL, self._area.height())
+        self._area.updateGeometry()
+        if not self.testAttribute(Qt.WidgetAttribute.WA_Resized):
+            self.resize(width, self.sizeHint().height())
         super().open()
 
     def add_button(self, text: str, pressed: Handler, kind: Kind = "primary", *, closes: bool = True) -> Button:
@@ -62,6 +68,10 @@ class Dialog(QDialog):
         self._buttons.addWidget(button)
         button.setDefault(kind == "primary")
         return button
+
+    def _keep_banner_in_view(self) -> None:
+        if self.banner.isVisible():
+            self._area.verticalScrollBar().setValue(self.banner.y())
 
 
 def confirm(parent: QWidget, title: str, text: str, button: str, then: Handler, *, danger: bool = False) -> None:

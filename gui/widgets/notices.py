@@ -4,7 +4,7 @@ from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtWidgets import QFrame, QWidget
 
 from deltadesk.core.errors import DeltaDeskError
-from deltadesk.gui.theme import XL, XS, L, M, S, Tone
+from deltadesk.gui.theme import XL, XS, L, M, S, Tone, restyle
 from deltadesk.gui.widgets.controls import Button, Handler, timer
 from deltadesk.gui.widgets.layout import STRETCH, clear, column, row
 from deltadesk.gui.widgets.text import Glyph, Label
@@ -30,9 +30,7 @@ class Banner(QFrame):
         self.hide()
 
     def say(self, title: str, detail: str = "", tone: Tone = "accent", *buttons: QWidget) -> None:
-        self.setProperty("tone", tone)
-        self.style().unpolish(self)
-        self.style().polish(self)
+        restyle(self, tone=tone)
         self._glyph.set(_ICONS.get(tone, "info"), tone)
         self._title.say(title)
         self._detail.say(detail)
@@ -108,6 +106,6 @@ class Toast(QFrame):
 
     def _place(self) -> None:
         width = 460
-        height = max(self.heightForWidth(width), 48)
+        height = min(max(self.heightForWidth(width), 48), self._window.height() - 2 * XL)
         # In the middle, because pages keep their main buttons in the corner.
         self.setGeometry((self._window.width() - width) // 2, self._window.height() - height - XL, width, height)

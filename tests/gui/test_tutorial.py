@@ -14,7 +14,7 @@ def test_the_tutorial_can_be_followed_as_it_is_written(open_window, monkeypatch)
 
     def picture(name):
         pictures.append(name)
-        assert ui.window.minimumSizeHint().height() <= 700
+        assert ui.fits(), name
 
     for action in ("click", "menu", "tab", "select", "type"):
         monkeypatch.setattr(ui, action, noting(getattr(ui, action)))

@@ -47,8 +47,7 @@ def faults_in_view(ui):
     missed = (widget for widget in wanted if widget not in reached and widget.accessibleDescription() != "0")
     faults = [f"Tab misses {widget.accessibleName()}" for widget in missed]
     faults += [f"A {type(widget).__name__} has no name" for widget in controls if not widget.accessibleName()]
-    size = ui.window.minimumSizeHint()
-    return faults + [f"It needs {size}"] * (size.width() > 1366 or size.height() > 700)
+    return faults if ui.fits() else [*faults, f"It overflows by {ui.overflow()}"]
 
 
 def test_every_page_and_tab_fits_a_small_laptop_and_each_control_has_a_name_and_is_reached_by_tab(open_window, ws):

@@ -2,7 +2,8 @@
 
 import time
 
-from PySide6.QtCore import QCoreApplication, QEvent, QMimeData, QPointF, Qt, QUrl
+import PySide6
+from PySide6.QtCore import QCoreApplication, QEvent, QMimeData, QPointF, QSize, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeyEvent, QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import (
@@ -22,10 +23,13 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from deltadesk.gui.widgets.overflow import Overflow
 from deltadesk.gui.widgets.table import as_text
 
 LEFT = Qt.MouseButton.LeftButton
 INPUTS = (QLineEdit, QPlainTextEdit, QTextEdit, QComboBox)
+SMALL_LAPTOP = QSize(1366, 700)  # what a screen of 1366 by 768 leaves for a window
+_DEEPEST_LAYOUT = 16
 
 
 def pump():
@@ -164,8 +168,10 @@ class Driver:
         target, files = self.find(name), QMimeData()
         files.setUrls([QUrl.fromLocalFile(str(path))])
         how = (Qt.DropAction.CopyAction, files, LEFT, Qt.KeyboardModifier.NoModifier)
-        QApplication.sendEvent(target, QDragEnterEvent(target.rect().center(), *how))
-        QApplication.sendEvent(target, QDropEvent(QPointF(target.rect().center()), *how))
+        place = QPointF(target.rect().center())
+        entry = place if PySide6.__version_info__ >= (6, 12) else place.toPoint()  # 6.12 deprecates whole pixels here
+        QApplication.sendEvent(target, QDragEnterEvent(entry, *how))
+        QApplication.sendEvent(target, QDropEvent(place, *how))
         self._after(wait)
 
     def rows(self, name, start=0, limit=100):
@@ -200,6 +206,18 @@ class Driver:
         root = self.find(name) if name else self._reach()
         labels = [root] if isinstance(root, QLabel) else root.findChildren(QLabel)
         return "\n".join(label.text() for label in labels if label.isVisible() and label.text())
+
+    def overflow(self):
+        """How far the page or the dialog must be scrolled, across and down, to see all of it."""
+        for _ in range(_DEEPEST_LAYOUT):  # a change of size climbs one widget in each turn of the event loop
+            pump()
+        (area,) = self.all(kind=Overflow)
+        return QSize(area.horizontalScrollBar().maximum(), area.verticalScrollBar().maximum())
+
+    def fits(self):
+        """Whether the window, at the size of a small laptop's, shows its page without scrolling."""
+        self.window.resize(SMALL_LAPTOP)
+        return self.overflow().isNull() and self.window.minimumSizeHint().expandedTo(SMALL_LAPTOP) == SMALL_LAPTOP
 
     def sees(self, words):
         self.until(lambda: words in self.text(), f'the words "{words}"', 30)

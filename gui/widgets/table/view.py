@@ -82,6 +82,8 @@ class PagedTable(QFrame):
         def show(pages: dict[int, Rows]) -> None:
             self._restart(fetch, pages, keep_place, at_end)
 
+        if not keep_place and not self.empty.isHidden():
+            self._present(None)  # its words may be untrue of the rows that are coming
         self._tasks.run(self, first_pages, show, self.show_error, key="first")
 
     def show_rows(
@@ -205,9 +207,13 @@ class PagedTable(QFrame):
         self.view.horizontalScrollBar().setValue(across if same else 0)
         self.loaded.emit(first)
 
-    def _present(self, shown: QWidget) -> None:
+    def _present(self, shown: QWidget | None) -> None:
+        # Hide first: showing a widget lays out its ancestors at once, and they would make room for two.
         for widget in (self.view, self.empty, self._problem):
-            widget.setVisible(widget is shown)
+            if widget is not shown:
+                widget.hide()
+        if shown:
+            shown.show()
         self._fit_bar()
 
     def _size_columns(self, rows: Rows, *, grow_only: bool) -> None:

@@ -1,0 +1,85 @@
+"""Nothing that the console has to show may push it, or a dialog, past a small laptop's screen."""
+
+import threading
+
+import pytest
+from PySide6.QtCore import QSize
+from PySide6.QtWidgets import QDialog
+
+from deltadesk.core.api.listings import Changes
+from deltadesk.core.errors import DeltaDeskError
+from deltadesk.gui.routes import Route
+from support.driving import SMALL_LAPTOP
+from support.scratch import table
+
+LONG = DeltaDeskError("It went wrong.", "A line of the reason.\n" * 80, "wide" * 500)
+
+
+def in_view(widget):
+    return widget.visibleRegion().boundingRect().size() == widget.size()
+
+
+@pytest.fixture
+def ui(open_window, ws):
+    ws.pipeline(top="[parameters]\n" + "".join(f'p{number} = "x"\n' for number in range(40)))
+    ws.run(table(range(30), 1))
+    ws.run(table(range(3), 2), status="held")
+    driver = open_window(ws.workspace, "cache")
+    driver.window.resize(SMALL_LAPTOP)
+    return driver
+
+
+def test_a_page_that_cannot_fit_scrolls_and_leaves_the_window_and_the_other_pages_as_they_are(ui):
+    page = ui.go(Route("run", run=2))
+    assert ui.overflow() == QSize(0, 0)
+
+    page.banner.show_error(LONG)
+    page.setStyleSheet("* { font-size: 40px }")
+    assert ui.overflow().height() > SMALL_LAPTOP.height()
+    assert ui.window.size() == ui.window.minimumSizeHint().expandedTo(SMALL_LAPTOP) == SMALL_LAPTOP
+    ui.press("Search the changes", "Shift+Tab")
+    assert in_view(ui.window.focusWidget())
+
+    ui.go(Route("cache"))
+    assert (ui.overflow(), ui.window.size()) == (QSize(0, 0), SMALL_LAPTOP)
+
+
+def test_a_table_that_waits_for_its_rows_does_not_call_itself_empty_nor_ask_for_more_room(ui, monkeypatch):
+    ui.go(Route("run", run=1))
+    rows_may_come, page_of = threading.Event(), Changes.page
+    monkeypatch.setattr(Changes, "page", lambda *arguments: rows_may_come.wait(20) and page_of(*arguments))
+    ui.console.go(Route("run", run=2))
+    ui.sees("30 changes")
+    said = ui.text()
+    rows_may_come.set()
+    assert "No changes" not in said
+
+    # What the ancestors believe in the very turn in which the rows replace the empty state.
+    records = ui.find("Changes").parentWidget()
+    records.show_rows([], [])
+    ui.overflow()
+    tabs = ui.find("Parts of the run").parentWidget()
+    before = tabs.minimumSizeHint().height()
+    records.show_rows(["id"], [(1,)])
+    assert tabs.minimumSizeHint().height() <= before
+
+
+def test_a_long_dialog_keeps_its_buttons_and_its_error_on_the_screen(ui):
+    ui.go(Route("overview"))
+    ui.menu("More for p", "Run with parameters…")
+    dialog = ui.window.findChild(QDialog)
+    dialog.banner.show_error(DeltaDeskError("It went wrong."))
+    assert ui.overflow().height() > 0
+    assert dialog.size().boundedTo(SMALL_LAPTOP) == dialog.size()
+    assert in_view(ui.find("Run"))
+    assert in_view(dialog.banner)
+
+
+def test_a_long_error_enlarges_neither_the_welcome_page_nor_a_passing_message(open_window):
+    ui = open_window()
+    ui.window.resize(SMALL_LAPTOP)
+    ui.window.centralWidget().widget().show_error(LONG)
+    ui.window.show_fault(LONG)
+    assert ui.overflow().height() > 0
+    assert ui.window.size() == ui.window.minimumSizeHint().expandedTo(SMALL_LAPTOP) == SMALL_LAPTOP
+    assert in_view(ui.find("Message"))
