@@ -33,13 +33,12 @@ from deltadesk.core.api.editing_words import completions_for, step_names, try_ex
 from deltadesk.core.audit.monitor import Monitor
 from deltadesk.core.audit.summary import doubts, expand
 from deltadesk.core.engine.dataset import Dataset
-from deltadesk.core.engine.expression_functions import FUNCTIONS
-from deltadesk.core.engine.expression_functions import Function as FunctionInfo
 from deltadesk.core.engine.expression_tree import ExpressionError
 from deltadesk.core.errors import DeltaDeskError, SettingPath
 from deltadesk.core.pipelines import report_groups as groups
 from deltadesk.core.pipelines.checking import check_expression
 from deltadesk.core.pipelines.previewing import Sample, Trial, draft
+from deltadesk.core.pipelines.structure import step_tables
 from deltadesk.core.results import Counters
 from deltadesk.core.runs.failures import explained
 from deltadesk.core.transforms import recipes as forms
@@ -47,7 +46,7 @@ from deltadesk.core.transforms.evaluation import parsed
 from deltadesk.core.transforms.recipes import Recipe, RecipeInput, Recognised
 
 __all__ = [
-    "Completion", "Completions", "Editing", "ExpressionCheck", "FieldInfo", "FunctionInfo", "Grid", "PreviewRow",
+    "Completion", "Completions", "Editing", "ExpressionCheck", "FieldInfo", "Grid", "PreviewRow",
     "Problem", "Recipe", "RecipeInput", "Recognised", "StepPreview", "StepShape", "SummaryCheck", "TypeInfo",
 ]  # fmt: skip
 
@@ -75,7 +74,6 @@ class Editing(ApiPart):
     move_group = staticmethod(groups.move_group)
     delete_group = staticmethod(groups.delete_group)
     step_names = staticmethod(step_names)
-    quoted = staticmethod(forms.quoted)
     build = staticmethod(forms.build)
     message = staticmethod(forms.message)
     recognise = staticmethod(forms.recognise)
@@ -86,10 +84,6 @@ class Editing(ApiPart):
         self._stale = False
         self._turn = threading.Lock()
         self._under_way: set[Monitor] = set()
-
-    @staticmethod
-    def functions() -> tuple[FunctionInfo, ...]:
-        return tuple(FUNCTIONS.values())
 
     @staticmethod
     def recipes(purpose: forms.Purpose) -> tuple[Recipe, ...]:
@@ -113,8 +107,10 @@ class Editing(ApiPart):
             if new:
                 new_grid = grids.after(new, before, old_grid if paired else None) if before else grids.of_source(new)
             types = dict.fromkeys(info.name for dataset in (after, before) for info in types_of(dataset))
-            lookups = tuple(trial.run.lookups)
-            return StepPreview(old_grid, new_grid, tuple(types), reached.error, grids.notes(), lookups, trial.sampled)
+            lookups, notes = tuple(trial.run.lookups), grids.notes()
+            return StepPreview(
+                old_grid, new_grid, tuple(types), reached.error, notes, lookups, trial.sampled, bool(paired)
+            )
 
     def shape(self, name: str, values: Values, step: SettingPath) -> StepShape:
         """It lacks what cannot be known yet. `preview` says why."""
@@ -127,8 +123,9 @@ class Editing(ApiPart):
                 tuple(values.get("parameters", ())),
             )
 
-    def completions(self, name: str, values: Values, step: SettingPath) -> Completions:
-        return completions_for(self.shape(name, values, step), _settings_at(values, step))
+    @staticmethod
+    def completions(shape: StepShape, values: Values, step: SettingPath) -> Completions:
+        return completions_for(shape, _settings_at(values, step))
 
     def check_expression(
         self, name: str, values: Values, step: SettingPath, text: str, field: str | None = None, condition: bool = False
@@ -199,7 +196,7 @@ class Editing(ApiPart):
 
 
 def _settings_at(values: Values, step: SettingPath) -> Values:
-    return dict(groups.step_tables(values)).get(tuple(step), {})
+    return dict(step_tables(values)).get(tuple(step), {})
 
 
 def _advance(reached: _Reached, trial: Trial, name: str, values: Values, step: SettingPath, through: bool) -> None:

@@ -19,7 +19,6 @@ _LONGEST_CELL = 2_000
 class FieldInfo:
     name: str
     kind: str  # text, number, boolean, date, time, timestamp, zoned or mixed
-    sensitive: bool = False
     changed: bool = False  # the step set or renamed it
 
 
@@ -47,7 +46,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class PreviewRow:
-    number: int  # the same before and after, unless the step regroups
+    number: int
     cells: tuple[str | None, ...]
     outcome: str = ""  # changed, dropped, rejected or warning
     problems: tuple[Problem, ...] = ()
@@ -69,6 +68,7 @@ class StepPreview:
     notes: tuple[str, ...] = ()
     lookups: tuple[LookupResult, ...] = ()
     sampled: bool = False
+    paired: bool = False  # a row has the same number before and after
 
 
 @dataclass(frozen=True)
@@ -102,8 +102,7 @@ class Completions:
 def fields_of(table: Table, before: Dataset | None = None) -> tuple[FieldInfo, ...]:
     known = {(column.name, column.sql) for part in before.top.walk() for column in part.columns} if before else None
     return tuple(
-        FieldInfo(c.name, value_kind(c.type), c.sensitive, known is not None and (c.name, c.sql) not in known)
-        for c in table.columns
+        FieldInfo(c.name, value_kind(c.type), known is not None and (c.name, c.sql) not in known) for c in table.columns
     )
 
 

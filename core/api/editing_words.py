@@ -9,7 +9,6 @@ from deltadesk.core.audit.context import RunContext
 from deltadesk.core.audit.step import Step, unique_names
 from deltadesk.core.audit.summary import COUNTERS, expando
 from deltadesk.core.config.cache import CacheSettings
-from deltadesk.core.config.kinds import Kinds
 from deltadesk.core.config.names import fold
 from deltadesk.core.config.settings import StepSettings
 from deltadesk.core.engine.cell_sql import value_kind
@@ -18,16 +17,12 @@ from deltadesk.core.engine.expression_functions import FUNCTIONS
 from deltadesk.core.engine.expression_sheet import NULL
 from deltadesk.core.engine.expression_tree import ExpressionError
 from deltadesk.core.errors import SettingPath
-from deltadesk.core.outputs import OUTPUTS
-from deltadesk.core.pipelines.report_groups import step_tables
-from deltadesk.core.sources import SOURCES
-from deltadesk.core.transforms import TRANSFORMS
+from deltadesk.core.pipelines.structure import KINDS, step_tables
 from deltadesk.core.transforms.evaluation import Evaluation, parsed
 from deltadesk.core.transforms.map import MapTransform
 from deltadesk.core.transforms.recipes import quoted, quoted_text
 
 _EXAMPLES = 3
-_KINDS: dict[str, Kinds[Any]] = {"source": SOURCES, "transforms": TRANSFORMS, "outputs": OUTPUTS}
 _COUNTER_DETAILS = {
     "processed": "Records that came in",
     "inserted": "Records created or inserted",
@@ -42,7 +37,7 @@ def step_names(values: Mapping[str, Any]) -> dict[SettingPath, str]:
     """What logs and reports call each step."""
 
     def title(path: SettingPath, step: Mapping[str, Any]) -> str:
-        kinds = _KINDS.get(str(path[0]))
+        kinds = KINDS.get(path[0])
         if kinds and step.get("kind") not in list(kinds):
             return str(step.get("name") or "Step")
         model: type[StepSettings] = kinds[step["kind"]] if kinds else CacheSettings

@@ -9,11 +9,12 @@ from typing import Any
 import duckdb
 
 from deltadesk.core.api.base import Access, ApiPart
+from deltadesk.core.api.editing_views import shown
 from deltadesk.core.audit.context import RunContext
 from deltadesk.core.audit.monitor import Monitor
 from deltadesk.core.audit.step import Step
 from deltadesk.core.config.reading import WrongSetting
-from deltadesk.core.engine.cell_sql import text_of, value_kind
+from deltadesk.core.engine.cell_sql import value_kind
 from deltadesk.core.engine.dataset import Dataset
 from deltadesk.core.engine.engine import Engine
 from deltadesk.core.engine.nesting import nested
@@ -33,7 +34,6 @@ from deltadesk.core.sources.workbooks import sheet_names
 __all__ = ["KeyCandidate", "PreviewColumn", "SourcePreview", "SourceSurvey", "Sources", "TypeSuggestion"]
 
 _MOST_PROBLEMS = 20
-_LONGEST_CELL = 2_000
 
 
 @dataclass(frozen=True)
@@ -140,13 +140,12 @@ def _preview(step: Step, dataset: Dataset, rows: int) -> SourcePreview:
     engine, problems = step.engine, step.run.problems.relation
     first = engine.table(f"SELECT _root FROM {dataset.top.relation} ORDER BY _row LIMIT {rows}")
     table = nested(engine, dataset.only(engine, first).top)
-    texts = (f"left({text_of(column.sql, column.type)}, {_LONGEST_CELL})" for column in table.columns)
-    shown = engine.rows(f"SELECT {listed(['_row', *texts])} FROM {table.relation} ORDER BY _row")
+    found = engine.rows(f"SELECT {listed(['_row', *map(shown, table.columns)])} FROM {table.relation} ORDER BY _row")
     messages = engine.rows(f"SELECT message FROM {problems} ORDER BY _line, rowid LIMIT {_MOST_PROBLEMS}")
     return SourcePreview(
         origin=dataset.origin.name,
         columns=tuple(PreviewColumn(column.name, value_kind(column.type)) for column in table.columns),
-        rows=tuple(row[1:] for row in shown),
+        rows=tuple(row[1:] for row in found),
         total=engine.count(dataset.top.relation),
         problems=tuple(message.removeprefix(f"{step.name}: ") for (message,) in messages),
         problem_count=engine.count(problems),

@@ -10,12 +10,17 @@ from pydantic import Field, field_validator, model_validator
 from deltadesk.core.config.database_address import DEFAULT_PORTS, DatabaseAddress
 from deltadesk.core.config.kinds import Kinds
 from deltadesk.core.config.reading import WrongSetting
-from deltadesk.core.config.settings import Hint, KindSettings, Text
+from deltadesk.core.config.settings import Hint, KindSettings, OpenPath, Text
 
 _SECRET_OPTION = re.compile(r"(password|passwd|pwd|secret|token)\d*\s*=", re.IGNORECASE)
 # Any other option might send the password to another server, or send it less safely.
 _HARMLESS_OPTIONS = {"application_name", "charset", "client_encoding", "connect_timeout", "options"}
 _KEEP_IT_SAFE = 'Remove it, and save it on the Settings page or with "deltadesk secret set".'
+
+CertificateAuthority = Annotated[
+    OpenPath | None,
+    Field(title="Certificate authority", description="A PEM file, if your organisation signs its own certificates."),
+]
 
 
 class ConnectionSettings(KindSettings):

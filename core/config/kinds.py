@@ -1,12 +1,12 @@
 """A family of settings models chosen by `kind`, each imported only when a file uses it."""
 
-from collections.abc import Iterator
-from difflib import get_close_matches
+from collections.abc import Iterator, Mapping
 from importlib import import_module
 from typing import Generic, TypeVar, cast
 
 from pydantic import ValidationError
 
+from deltadesk.core.config.names import did_you_mean
 from deltadesk.core.config.reading import explain
 from deltadesk.core.config.settings import KindSettings
 
@@ -26,16 +26,18 @@ class Kinds(Generic[K]):
         module, _, name = self._models[kind].rpartition(".")
         return cast(type[K], getattr(import_module(f"{self._package}.{module}"), name))
 
+    def model_of(self, table: Mapping[str, object]) -> type[K]:
+        kind = table.get("kind")
+        if not isinstance(kind, str) or kind not in self._models:
+            found = f'"{kind}" is not a kind. {did_you_mean(str(kind), self)}' if kind else "the kind is missing."
+            raise ValueError(f"{found.strip()} The kinds are: {', '.join(self)}.")
+        return self[kind]
+
     def validate(self, value: object) -> object:
         """For `BeforeValidator`: turns a table into the model of its kind."""
         if not isinstance(value, dict):
             return value
-        kind = value.get("kind")
-        if not isinstance(kind, str) or kind not in self._models:
-            found = f'"{kind}" is not a kind.' if kind else "kind is missing."
-            nearest = "".join(f' Did you mean "{name}"?' for name in get_close_matches(str(kind), self, n=1))
-            raise ValueError(f"{found}{nearest} The kinds are: {', '.join(self)}.")
-        model = self[kind]
+        model = self.model_of(value)
         try:
             return model.model_validate(value)
         except ValidationError as error:

@@ -20,6 +20,10 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     return "".join(f'Did you mean "{spellings[match]}"?' for match in get_close_matches(fold(name), spellings, n=1))
 
 
+def as_texts(parameters: Mapping[str, object]) -> dict[str, str]:
+    return {name: str(value).lower() if isinstance(value, bool) else str(value) for name, value in parameters.items()}
+
+
 def fill(text: str, parameters: Mapping[str, str]) -> str:
     """Replace each `${name}` with that parameter's value."""
 

@@ -7,9 +7,9 @@ from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
-from deltadesk.core.config.connections import ConnectionSettings
+from deltadesk.core.config.connections import CertificateAuthority, ConnectionSettings
 from deltadesk.core.config.reading import WrongSetting
-from deltadesk.core.config.settings import OpenPath, Text
+from deltadesk.core.config.settings import Text
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 SECRET_NAME = re.compile(
@@ -101,9 +101,7 @@ class HttpConnection(ConnectionSettings):
     )
     timeout_seconds: TimeoutSeconds = 60
     retries: Retries = 4
-    ca_file: OpenPath | None = Field(
-        None, title="Certificate authority", description="A PEM file, if your organisation signs its own certificates."
-    )
+    ca_file: CertificateAuthority = None
     allow_unencrypted: bool = Field(
         False,
         title="Allow unencrypted sign-in",

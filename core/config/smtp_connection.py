@@ -5,9 +5,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from deltadesk.core.config.connections import ConnectionSettings
+from deltadesk.core.config.connections import CertificateAuthority, ConnectionSettings
 from deltadesk.core.config.reading import WrongSetting
-from deltadesk.core.config.settings import OpenPath, Text
+from deltadesk.core.config.settings import Text
 
 _ATOM = r"[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]+"
 _ADDRESS = re.compile(rf"{_ATOM}(\.{_ATOM})*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*")
@@ -45,9 +45,7 @@ class SmtpConnection(ConnectionSettings):
     )
     user: Text | None = Field(None, title="User", description="Leave it empty if the server asks for no sign-in.")
     sender: MailAddress = Field(title="Sender", description="The address that mail comes from.")
-    ca_file: OpenPath | None = Field(
-        None, title="Certificate authority", description="A PEM file, if your organisation signs its own certificates."
-    )
+    ca_file: CertificateAuthority = None
     timeout_seconds: float = Field(
         30, gt=0, le=600, title="Time limit", description="How many seconds the server may stay silent."
     )

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from deltadesk.core.config.names import did_you_mean, fill
+from deltadesk.core.config.names import as_texts, did_you_mean, fill
 from deltadesk.core.config.reading import parse, read_text, validate
 from deltadesk.core.errors import SettingError
 from deltadesk.core.pipelines.model import Pipeline
@@ -30,11 +30,7 @@ class PipelineFile:
 
     def parameters(self, given: Mapping[str, str] | None = None) -> dict[str, str]:
         """The pipeline's own values, overridden by `given`."""
-        own = {
-            name: str(value).lower() if isinstance(value, bool) else str(value)
-            for name, value in self.settings.parameters.items()
-        }
-        return own | dict(given or {})
+        return as_texts(self.settings.parameters) | dict(given or {})
 
     def object_name(self, given: Mapping[str, str] | None = None) -> str | None:
         return fill(self.settings.cache.object, self.parameters(given)) if self.settings.cache else None

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from deltadesk.core.cache.objects import all_objects, find_object
-from deltadesk.core.config.names import did_you_mean, fill
+from deltadesk.core.config.names import as_texts, did_you_mean, fill
 from deltadesk.core.config.reading import parse, read_text
 from deltadesk.core.environment import Environment
 from deltadesk.core.errors import SettingError
@@ -51,5 +51,4 @@ def _declared_objects(environment: Environment) -> Iterator[tuple[str, str]]:
     for name in pipeline_names(environment.folder):
         with suppress(SettingError, KeyError, TypeError, AttributeError):  # A broken file writes nothing.
             values = parse(read_text(pipeline_path(environment.folder, name)), name)
-            parameters = {parameter: str(value) for parameter, value in values.get("parameters", {}).items()}
-            yield name, fill(values["cache"]["object"], parameters)
+            yield name, fill(values["cache"]["object"], as_texts(values.get("parameters", {})))

@@ -26,8 +26,8 @@ from deltadesk.core.pipelines.checking import check_shaping
 from deltadesk.core.pipelines.files import PipelineFile, load_pipeline, pipeline_names
 from deltadesk.core.pipelines.model import Pipeline
 from deltadesk.core.pipelines.relatives import lookups_of
-from deltadesk.core.pipelines.report_groups import step_tables
 from deltadesk.core.pipelines.shaping import Shaper
+from deltadesk.core.pipelines.structure import step_tables
 from deltadesk.core.sources.file_source import FileSource
 from deltadesk.core.transforms.pipeline import PipelineTransform
 
@@ -80,10 +80,10 @@ class Trial:
             self.dataset = step.finish(admit(step, dataset, key, seen))
 
     def deliver(self, records: object) -> None:
-        if records == "rejected" or records == "all":
-            self.dataset = records_for(self.run, self.dataset, "all" if records == "all" else "rejected")
-        else:
-            self.dataset = records_for(self.run, self.dataset, "accepted")
+        """An output of changes is shown the accepted records, since a preview does not look at the cache."""
+        self.dataset = records_for(
+            self.run, self.dataset, "all" if records == "all" else "rejected" if records == "rejected" else "accepted"
+        )
 
 
 class Sample:

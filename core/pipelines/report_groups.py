@@ -1,23 +1,15 @@
 """Editing the report groups in a pipeline's plain settings. Each change returns new settings."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
 
 from deltadesk.core.config.names import fold
 from deltadesk.core.config.settings import DEFAULT_REPORT_GROUP
-from deltadesk.core.errors import SettingError, SettingPath
+from deltadesk.core.errors import SettingError
+from deltadesk.core.pipelines.structure import step_tables
 
 Values = Mapping[str, Any]
-
-
-def step_tables(values: Values) -> Iterator[tuple[SettingPath, dict[str, Any]]]:
-    for section in ("source", "transforms", "cache", "outputs"):
-        found = values.get(section)
-        if isinstance(found, dict):
-            yield (section,), found
-        elif isinstance(found, list):
-            yield from (((section, index), step) for index, step in enumerate(found) if isinstance(step, dict))
 
 
 def report_groups(values: Values) -> list[str]:

@@ -1,6 +1,7 @@
-"""Whether a pipeline's plain settings can be shown in forms. Their values may still be missing or wrong."""
+"""The structure of a pipeline's plain settings, whose values may still be missing or wrong."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from datetime import date, time
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
@@ -16,13 +17,22 @@ from deltadesk.core.pipelines.model import Pipeline
 from deltadesk.core.sources import SOURCES
 from deltadesk.core.transforms import TRANSFORMS
 
-_KINDS: dict[object, Kinds[Any]] = {
+KINDS: dict[object, Kinds[Any]] = {
     "source": SOURCES,
     "transforms": TRANSFORMS,
     "outputs": OUTPUTS,
     "triggers": TRIGGERS,
 }
 _MAY_HOLD_NUMBERS = ("parameters", "query", "headers")
+
+
+def step_tables(values: Mapping[str, Any]) -> Iterator[tuple[SettingPath, dict[str, Any]]]:
+    for section in ("source", "transforms", "cache", "outputs"):
+        found = values.get(section)
+        if isinstance(found, dict):
+            yield (section,), found
+        elif isinstance(found, list):
+            yield from (((section, index), step) for index, step in enumerate(found) if isinstance(step, dict))
 
 
 def check_structure(values: Mapping[str, Any]) -> None:
@@ -49,6 +59,8 @@ def _check(value: object, annotation: Any, path: SettingPath) -> None:
             if name not in known:
                 raise WrongSetting((*path, name), f'"{name}" is not a setting. {did_you_mean(name, known)}'.strip())
             _check(entry, known[name], (*path, name))
+    elif path[0] == "parameters" and isinstance(value, date | time):
+        return
     elif not isinstance(value, str | int | float):
         raise WrongSetting(path, "this must be a single text or number.")
     elif annotation is bool and not isinstance(value, bool):
@@ -58,11 +70,9 @@ def _check(value: object, annotation: Any, path: SettingPath) -> None:
 
 
 def _settings_of(model: type[BaseModel], table: Mapping[str, Any], path: SettingPath) -> dict[str, Any]:
-    if path and path[0] in _KINDS and "kind" in model.model_fields:
-        kinds, kind = _KINDS[path[0]], table.get("kind")
-        if kind not in list(kinds):
-            words = (did_you_mean(str(kind or ""), kinds), f"The kinds are: {', '.join(kinds)}.")
-            found = f'"{kind}" is not a kind.' if kind else "this setting is needed."
-            raise WrongSetting((*path, "kind"), " ".join(filter(None, (found, *words))))
-        model = kinds[table["kind"]]
+    if path and path[0] in KINDS and "kind" in model.model_fields:
+        try:
+            model = KINDS[path[0]].model_of(table)
+        except ValueError as error:
+            raise WrongSetting((*path, "kind"), str(error)) from None
     return {name: field.annotation for name, field in model.model_fields.items()}

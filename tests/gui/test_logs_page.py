@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from PySide6.QtCore import QDateTime
+from PySide6.QtWidgets import QProgressBar
 
 from deltadesk.core.logs.writer import open_log
 from deltadesk.gui.pages.logs import LogPanel
@@ -100,10 +101,11 @@ def test_an_export_shows_its_progress_and_can_be_cancelled(ws, open_window, tmp_
     ui = open_window(ws.workspace, "logs")
     ui.menu("Export events", "CSV…")
     ui.choose_file(tmp_path / "log.csv", wait=False)
-    ui.sees("Exported 10 of 30")
-    ui.click("Cancel the export", wait=False)
+    ui.until(lambda: [bar.value() for bar in ui.all(kind=QProgressBar)] == [333], "a third of the bar")
+    ui.click("Cancel", wait=False)
     clicked.set()
-    ui.sees("no file was written")
+    ui.settle()
+    assert "log.csv" not in ui.text()
     assert not (tmp_path / "log.csv").exists()
 
 

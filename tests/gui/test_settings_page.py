@@ -92,7 +92,7 @@ def test_an_address_is_made_from_its_parts_and_keeps_its_options(ws, open_window
         ui.type(name, text)
     assert ui.find("Address").text() == "postgresql+psycopg://ann%40example.org@db.example.org/crm?sslmode=require"
     ui.select("Type of database", "SQLite file")
-    ui.click("Browse…")
+    ui.click("Browse for File")
     ui.choose_file(ws.write("data/100% erp.db", ""))
     ui.click("Save the connection")
     assert saved(ws)["connections"]["erp"]["url"] == "sqlite:///data/100%25 erp.db"

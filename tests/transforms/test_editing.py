@@ -12,6 +12,7 @@ from deltadesk.core.api.editing import Editing, Problem, Recognised
 from deltadesk.core.engine.expression_parsing import DuckDB, parse
 from deltadesk.core.errors import Cancelled
 from deltadesk.core.transforms.evaluation import Evaluation
+from deltadesk.core.transforms.recipes import quoted
 
 FIRST = ("transforms", 0)
 CONVERT = {"kind": "map", "fields": {"amount": "number(amount)"}}
@@ -109,7 +110,7 @@ def test_types_fields_and_completions_follow_the_steps(editing):
         ("Team", None, ["dept"]), ("Member", "Team", ["id", "amount"]),
     ]  # fmt: skip
     assert rows(editing.preview("p", settings, FIRST, "Member").after)[1][0] == ("3", "30")
-    found = editing.completions("p", settings, ("transforms", 1))
+    found = editing.completions(editing.shape("p", settings, ("transforms", 1)), settings, ("transforms", 1))
     assert [c.text for c in found.expression if c.kind != "function"] == [
         "id", "amount", "Team.dept", "$region", "'dept'", "code", "name",
     ]  # fmt: skip
@@ -192,7 +193,7 @@ def test_every_recipe_runs(editing):
 
 def test_a_field_named_like_any_word_of_sql_can_be_written():
     for word in (word.lower() for word in DuckDB.tokenizer_class.KEYWORDS if word.isidentifier()):
-        assert parse(f"trim({Editing.quoted(word)})").args[0].names == (word,)
+        assert parse(f"trim({quoted(word)})").args[0].names == (word,)
 
 
 def test_refresh_reads_a_source_that_gives_no_sign_of_its_change(ws, editing):

@@ -15,7 +15,8 @@ from deltadesk.gui.widgets.table.model import Index
 _POPUP_WIDTH = 440
 _OFFER_HEIGHT, _OFFERS_SHOWN = 28, 8
 _FRAME = 16
-_POPUP_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Tab, Qt.Key.Key_Backtab, Qt.Key.Key_Escape)
+_ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+_POPUP_KEYS = (*_ENTER, Qt.Key.Key_Tab, Qt.Key.Key_Backtab, Qt.Key.Key_Escape)
 _MARKS = "\"'%$["
 
 
@@ -63,11 +64,18 @@ class PlainText(QPlainTextEdit):
 
 class CompletingText(PlainText):
     def __init__(
-        self, name: str, offers: Callable[[], Sequence[Completion]], word: str, *, code: bool, lines: int = 1
+        self,
+        name: str,
+        offers: Callable[[], Sequence[Completion]],
+        word: str,
+        *,
+        code: bool,
+        lines: int = 1,
+        breaks: bool = True,
     ) -> None:
-        """`word` is a pattern for a name, whole or begun."""
+        """`word` is a pattern for a name, whole or begun. Without `breaks`, Enter starts no new line."""
         super().__init__(name, code=code)
-        self._offers, self._word, self._lines = offers, re.compile(word), lines
+        self._offers, self._word, self._lines, self._breaks = offers, re.compile(word), lines, breaks
         self._found: list[Completion] = []
         self._model = QStringListModel(self)
         self.completer = QCompleter(self._model, self)
@@ -88,7 +96,7 @@ class CompletingText(PlainText):
             event.ignore()  # the completer takes it
         elif event.key() == Qt.Key.Key_Space and event.modifiers() & Qt.KeyboardModifier.ControlModifier:
             self._offer(asked=True)
-        else:
+        elif self._breaks or event.key() not in _ENTER:
             super().keyPressEvent(event)
             if open_now or (event.text() and event.text().isprintable()):
                 self._offer(asked=False)

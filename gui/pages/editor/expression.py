@@ -6,11 +6,10 @@ from typing import Any
 
 from deltadesk.core.api.editing import ExpressionCheck, SummaryCheck
 from deltadesk.core.errors import SettingPath
-from deltadesk.gui.pages.editor import insight as timing
 from deltadesk.gui.pages.editor.completing import CompletingText
-from deltadesk.gui.pages.editor.insight import Insight
-from deltadesk.gui.theme import XS, M, S
-from deltadesk.gui.widgets.controls import MenuButton, timer
+from deltadesk.gui.pages.editor.insight import Insight, typing_pause
+from deltadesk.gui.theme import XS, M
+from deltadesk.gui.widgets.controls import MenuButton
 from deltadesk.gui.widgets.forms import Editor
 from deltadesk.gui.widgets.layout import STRETCH, boxed, column, row
 from deltadesk.gui.widgets.text import ElidedLabel, Label, literal, tip
@@ -33,7 +32,7 @@ class ExpressionField(Editor):
         self._text.setPlaceholderText("Type a field's name, or press Ctrl+Space")
         self._error = Label("", "problem", wrap=True, name=f"{name} problem")
         self._gives = ElidedLabel("", "caption", name=f"{name} result")
-        self._pause = timer(self, timing.PAUSE_MILLISECONDS, self._check)
+        self._pause = typing_pause(self, self._check)
         self.setLayout(column(self._text, self._error, self._gives, spacing=XS))
         self.setFocusProxy(self._text)
         self._error.hide()
@@ -81,12 +80,13 @@ class ExpressionField(Editor):
 
 
 class ExpandoField(Editor):
-    def __init__(self, name: str, insight: Insight) -> None:
+    def __init__(self, name: str, insight: Insight, *, one_line: bool = False) -> None:
         super().__init__()
         self._insight = insight
-        self._text = CompletingText(name, lambda: insight.completions.summary, _EXPANDO_BEGUN, code=False, lines=3)
+        offers, lines = lambda: insight.completions.summary, 1 if one_line else 3
+        self._text = CompletingText(name, offers, _EXPANDO_BEGUN, code=False, lines=lines, breaks=not one_line)
         self._text.setPlaceholderText("Write a sentence. Type % for a count or a field.")
-        self._insert = MenuButton("Insert a count or field", icon="percent", kind="quiet")
+        self._insert = MenuButton("Insert a count or field", icon="percent", kind="icon" if one_line else "quiet")
         self._insert.setAccessibleName(f"Insert into {name}")
         self._insert.entries.aboutToShow.connect(self._fill_menu)
         self._warning = Label("", "caption", tone="warning", wrap=True, name=f"{name} warning")
@@ -94,8 +94,11 @@ class ExpandoField(Editor):
         caption = Label("With the preview's records, it reads", "caption")
         caption.setToolTip(tip("What a cache write or an output would insert, update or delete counts as 0 here."))
         self._sample = boxed(column(caption, self._expanded, spacing=XS, margin=M - 2), "inset")
-        self._pause = timer(self, timing.PAUSE_MILLISECONDS, self._check)
-        self.setLayout(column(self._text, self._warning, self._sample, row(self._insert, STRETCH), spacing=S))
+        self._pause = typing_pause(self, self._check)
+        if one_line:
+            self.setLayout(column(row(self._text, self._insert), self._warning, self._sample))
+        else:
+            self.setLayout(column(self._text, self._warning, self._sample, row(self._insert, STRETCH)))
         self.setFocusProxy(self._text)
         self._show(SummaryCheck())
         self._text.edited.connect(self._typed)

@@ -142,7 +142,7 @@ class Formula(Editor):
         if each.kind == "lookup_field":
             return NameEditor(name, lambda: insight.lookup_fields(self._given.get("alias", "")), each.title)
         if each.kind == "texts":
-            return ListEditor(name, lambda entry: TextEditor(entry, "An allowed value"), framed=False)
+            return ListEditor(name, lambda entry: TextEditor(entry, "An allowed value"))
         return TextEditor(name, each.title)
 
     def _place(self, name: str, editor: Editor, value: object, layout: QHBoxLayout) -> None:

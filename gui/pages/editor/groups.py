@@ -50,8 +50,7 @@ class GroupChoice(OptionEditor):
             draft.restructure(joined, (*audit, "report_group"))
 
         new = Button("New report group", lambda: _ask_for_group(self, draft, join), icon="plus", kind="icon")
-        layout: Any = self.layout()
-        layout.insertWidget(1, new)
+        self._line.insertWidget(1, new)
 
 
 class GroupsPane(Pane):

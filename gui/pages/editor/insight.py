@@ -4,19 +4,24 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from deltadesk.core.api.editing import Completions, Editing, StepShape
-from deltadesk.core.config.connections import CONNECTIONS
-from deltadesk.core.config.names import fold
+from deltadesk.core.config.names import as_texts, fold
 from deltadesk.core.config.settings import Hint
 from deltadesk.core.errors import DeltaDeskError, SettingPath
 from deltadesk.gui.console import Console
 from deltadesk.gui.pages.editor.draft import Draft
 from deltadesk.gui.pages.editor.steps import CACHE, MODELS, SOURCE
+from deltadesk.gui.widgets.controls import Handler, timer
+from deltadesk.gui.widgets.forms.names import Names, read_names
 
 PAUSE_MILLISECONDS = 300
 T = TypeVar("T")
+
+
+def typing_pause(parent: QObject, then: Handler) -> QTimer:
+    return timer(parent, PAUSE_MILLISECONDS, then)
 
 
 class Insight(QObject):
@@ -29,7 +34,7 @@ class Insight(QObject):
         self.editing: Editing = console.workspace.editing
         self.step = SOURCE
         self.shape, self.completions = StepShape(), Completions()
-        self._names: dict[str, Sequence[str]] = {}
+        self._names: Names = {}
 
     def turn_to(self, place: SettingPath) -> None:
         """The pipeline's own settings see the records as they are after the last transform."""
@@ -53,14 +58,15 @@ class Insight(QObject):
         editing, workspace = self.editing, self.console.workspace
 
         def question(name: str, values: dict[str, Any], step: SettingPath) -> tuple[StepShape, Completions]:
-            return editing.shape(name, values, step), editing.completions(name, values, step)
+            shape = editing.shape(name, values, step)
+            return shape, editing.completions(shape, values, step)
 
         def answered(found: tuple[StepShape, Completions]) -> None:
             self.shape, self.completions = found
             self.learned.emit()
 
-        def sheets(_name: str, values: dict[str, Any], _step: SettingPath) -> dict[str, Sequence[str]]:
-            parameters = {name: str(value) for name, value in values.get("parameters", {}).items()}
+        def sheets(_name: str, values: dict[str, Any], _step: SettingPath) -> Names:
+            parameters = as_texts(values.get("parameters", {}))
             source = {name: value for name, value in values["source"].items() if name != "sheet"}
             return {"sheet": workspace.sources.sheets(source, parameters)}
 
@@ -70,14 +76,7 @@ class Insight(QObject):
             self.ask(self, sheets, self._names.update, lambda _: self._names.pop("sheet", None), "sheets")
 
     def learn_names(self) -> None:
-        workspace, own = self.console.workspace, self.draft.name
-
-        def read() -> dict[str, Sequence[str]]:
-            names: dict[str, Sequence[str]] = {kind: workspace.connections.names(kind) for kind in CONNECTIONS}
-            names["pipeline"] = [name for name in workspace.pipelines.names() if name != own]
-            names["object"] = [info.name for info in workspace.cache.objects()]
-            return names
-
+        read = partial(read_names, self.console.workspace)
         self.console.tasks.run(self, read, self._names.update, lambda _: None, key="names")
 
     def choices(self, hint: Hint) -> Sequence[str]:
@@ -85,6 +84,8 @@ class Insight(QObject):
             return self.fields()
         if hint.editor == "transaction_type":
             return [info.name for info in self.shape.before]
+        if hint.editor == "pipeline":
+            return [name for name in self._names.get("pipeline", ()) if name != self.draft.name]
         return self._names.get(hint.connection_kind or hint.editor, ())
 
     def incoming_fields(self) -> list[str]:

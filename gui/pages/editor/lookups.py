@@ -7,7 +7,6 @@ from typing import Any
 from deltadesk.core.config.settings import Hint
 from deltadesk.core.errors import SettingPath
 from deltadesk.gui.pages.editor.insight import Insight
-from deltadesk.gui.pages.editor.lines import adding
 from deltadesk.gui.pages.editor.pane import Pane
 from deltadesk.gui.routes import Route, Touched
 from deltadesk.gui.theme import XS
@@ -70,12 +69,12 @@ class _Lookup(Editor):
 class LookupsPane(Pane):
     def __init__(self, insight: Insight) -> None:
         super().__init__(insight)
-        lookups = ListEditor("Lookup", lambda name: _Lookup(name, insight), framed=True)
+        lookups = ListEditor("Lookup", lambda name: _Lookup(name, insight), framed=True, add_caption="Add a lookup")
         self.fill(
             "Lookups",
             "A lookup is a table to take values from, such as a product list. Choose Look up in a Map step, or "
             "Is in a lookup in a rule. Its records come from a pipeline with no cache write and no outputs.",
-            self.tie(adding(lookups, "Add a lookup"), LOOKUPS),
+            self.tie(lookups, LOOKUPS),
             rule(),
             row(
                 Label("No pipeline for it yet?", "muted"),

@@ -5,7 +5,6 @@ from typing import Any
 from deltadesk.core.errors import SettingPath
 from deltadesk.gui.pages.editor.formula import LEAD_WIDTH, Formula
 from deltadesk.gui.pages.editor.insight import Insight
-from deltadesk.gui.pages.editor.lines import adding
 from deltadesk.gui.theme import XS
 from deltadesk.gui.widgets.forms import Editor
 from deltadesk.gui.widgets.forms.collections import ListEditor
@@ -48,7 +47,9 @@ class _FieldLine(Editor):
 class FieldMapping(Editor):
     def __init__(self, insight: Insight) -> None:
         super().__init__()
-        self._lines = adding(ListEditor("Field", lambda name: _FieldLine(name, insight), framed=True), "Add a field")
+        self._lines = ListEditor(
+            "Field", lambda name: _FieldLine(name, insight), framed=True, add_caption="Add a field"
+        )
         self._unused = Label("", "caption", tone="warning", wrap=True, name="Unused lines")
         self.setLayout(column(self._unused, self._lines, spacing=XS))
         self.setFocusProxy(self._lines)
@@ -134,8 +135,7 @@ class _RuleLine(Editor):
 
 class Rules(ListEditor):
     def __init__(self, insight: Insight) -> None:
-        super().__init__("Rule", lambda name: _RuleLine(name, insight), framed=True)
-        adding(self, "Add a rule")
+        super().__init__("Rule", lambda name: _RuleLine(name, insight), framed=True, add_caption="Add a rule")
 
     def set_value(self, value: Any) -> None:
         super().set_value(value or [None])

@@ -40,13 +40,14 @@ class Pane(QFrame):
     def fill(self, title: str, about: str, *parts: Part) -> None:
         """For a pane without tabs."""
         head = column(Label(title, "heading"), Label(about, "muted", wrap=True), spacing=XS)
-        self.setLayout(column(sheet(head, self.problem, *parts, margin=L), margin=1))
+        self.setLayout(column(sheet(head, self.problem, *parts), margin=1))
         self.problem.hide()
 
     def help(self, **editors: Callable[[str], Editor]) -> FormHelp:
         own: Mapping[str, Callable[[str], Editor]] = {
             "expression": lambda name: ExpressionField(name, self.insight),
             "expandos": lambda name: ExpandoField(name, self.insight),
+            "expando_line": lambda name: ExpandoField(name, self.insight, one_line=True),
         }
         return FormHelp(self.insight.choices, {**own, **editors}, self.console.workspace.folder)
 
@@ -120,9 +121,9 @@ class Pane(QFrame):
         return None
 
 
-def sheet(*parts: Part, margin: int = L) -> QScrollArea:
+def sheet(*parts: Part) -> QScrollArea:
     layout = column(*parts, STRETCH, spacing=M)
-    layout.setContentsMargins(margin, M, margin, M)
+    layout.setContentsMargins(L, M, L, M)
     return scrolling(layout)
 
 

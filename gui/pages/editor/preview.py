@@ -22,7 +22,6 @@ from deltadesk.gui.widgets.text import ElidedLabel, Label
 
 RECORDS = 50
 _SEARCHED = 1000
-_REGROUPING = ("hierarchy", "flatten", "pipeline")
 _COUNTED = {"rejected": "with errors", "warning": "with warnings", "dropped": "dropped"}
 _OUTCOMES: dict[str, tuple[str, Tone]] = {
     "rejected": ("Error", "rejected"),
@@ -96,6 +95,7 @@ class Preview(QWidget):
         self._before.table.selected.connect(partial(self._follow, self._after))
         self._after.table.selected.connect(partial(self._follow, self._before))
         self._usual = "", False
+        self._paired = False
 
     def begin(self) -> None:
         """For another step."""
@@ -128,6 +128,7 @@ class Preview(QWidget):
 
     def _show(self, found: StepPreview) -> None:
         section, before, after = self._insight.step[0], found.before, found.after
+        self._paired = found.paired
         if section == "cache":  # Its faults are on the records that came in.
             after = before
         self._type.offer((name, name) for name in found.types)
@@ -169,8 +170,7 @@ class Preview(QWidget):
         """Say what is wrong with the chosen record, and select it on the other side too."""
         self._say(*((_why(record), True) if record and _why(record) else self._usual))
         current, numbers = other.table.current(), [row.number for row in other.rows]
-        paired = self._insight.draft.get((*self._insight.step, "kind")) not in _REGROUPING
-        if paired and record and record.number in numbers and not (current and current.number == record.number):
+        if self._paired and record and record.number in numbers and not (current and current.number == record.number):
             other.table.select_row(numbers.index(record.number))
 
 

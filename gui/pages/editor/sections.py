@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 from PySide6.QtWidgets import QWidget
 
@@ -15,7 +16,6 @@ from deltadesk.core.pipelines.model import Pipeline, ReviewSettings
 from deltadesk.gui.pages.editor.completing import PlainText
 from deltadesk.gui.pages.editor.groups import GroupsPane
 from deltadesk.gui.pages.editor.insight import Insight
-from deltadesk.gui.pages.editor.lines import adding
 from deltadesk.gui.pages.editor.lookups import LookupsPane
 from deltadesk.gui.pages.editor.pane import Pane
 from deltadesk.gui.pages.editor.steps import add_step
@@ -23,13 +23,18 @@ from deltadesk.gui.theme import XS, L, M
 from deltadesk.gui.widgets.controls import Button
 from deltadesk.gui.widgets.forms import KindForm, load_kinds
 from deltadesk.gui.widgets.forms.collections import DictEditor, ListEditor
-from deltadesk.gui.widgets.forms.editors import TextEditor
+from deltadesk.gui.widgets.forms.editors import TextEditor, as_number
 from deltadesk.gui.widgets.layout import STRETCH, Part, column, row, rule
 from deltadesk.gui.widgets.next_run import NextRun
 from deltadesk.gui.widgets.text import ElidedLabel, Glyph, Label
 
 _TRIGGERS = load_kinds(TRIGGERS)
 _ALERTS = {"alert_on_failure": "a run fails", "alert_on_review": "a run waits for review"}
+_NAME_IS_FIXED = (
+    "Runs and logs are filed under the name, so it cannot be changed. To go on under another, duplicate the pipeline "
+    "in the list of pipelines and delete this one. To keep the cached records too, give the copy's cache write this "
+    "one's object before its first run."
+)
 
 
 class GeneralPane(Pane):
@@ -43,18 +48,31 @@ class GeneralPane(Pane):
             rule(),
             Label("Review", "heading"),
             self.form(ReviewSettings, ("review",), ReviewSettings.model_fields),
+            rule(),
+            column(Label("Name", "heading"), Label(_NAME_IS_FIXED, "muted", wrap=True), spacing=XS),
         )
+
+
+class _ParameterValue(TextEditor):
+    """A number stays a number, or expressions would begin to compare it as text."""
+
+    def set_value(self, value: Any) -> None:
+        self._was_number = type(value) in (int, float)
+        super().set_value(value)
+
+    def value(self) -> Any:
+        return as_number(self.field.text()) if self._was_number else super().value()
 
 
 class ParametersPane(Pane):
     def __init__(self, insight: Insight) -> None:
         super().__init__(insight)
-        name, value = partial(TextEditor, placeholder="Name"), partial(TextEditor, placeholder="Its usual value")
+        name, value = partial(TextEditor, placeholder="Name"), partial(_ParameterValue, placeholder="Its usual value")
         self.fill(
             "Parameters",
             "A value that a run can be started with, such as a region. Write ${region} in a path or an object's "
             "name, and $region in an expression.",
-            self.tie(adding(DictEditor("Parameter", name, value, framed=False), "Add a parameter"), ("parameters",)),
+            self.tie(DictEditor("Parameter", name, value, add_caption="Add a parameter"), ("parameters",)),
         )
 
 
@@ -62,7 +80,12 @@ class TriggersPane(Pane):
     def __init__(self, insight: Insight) -> None:
         super().__init__(insight)
         self._next = NextRun(self.console, self.draft.name)
-        triggers = ListEditor("Trigger", lambda name: KindForm(_TRIGGERS, None, self.help(), name=name), framed=True)
+        triggers = ListEditor(
+            "Trigger",
+            lambda name: KindForm(_TRIGGERS, None, self.help(), name=name),
+            framed=True,
+            add_caption="Add a trigger",
+        )
         alert = {"kind": "email", "name": "Alert", "alerts_only": True} | dict.fromkeys(_ALERTS, True)
         add = Button("Add an alert", lambda: add_step(self.draft, "outputs", alert), icon="plus", kind="quiet")
         words = "An email when a run fails or waits for review, or when no new data comes. It is one of the outputs."
@@ -70,7 +93,7 @@ class TriggersPane(Pane):
             "Triggers",
             "A trigger runs the saved pipeline by itself, while the console is open or the scheduler is running.",
             self._next,
-            self.tie(adding(triggers, "Add a trigger"), ("triggers",)),
+            self.tie(triggers, ("triggers",)),
             rule(),
             column(Label("Alerts", "heading"), Label(words, "muted", wrap=True), spacing=XS),
             *self._alerts(),

@@ -16,7 +16,6 @@ from deltadesk.gui.pages.editor.expression import ExpandoField
 from deltadesk.gui.pages.editor.formula import LEAD_WIDTH, Formula
 from deltadesk.gui.pages.editor.groups import GroupChoice
 from deltadesk.gui.pages.editor.insight import Insight
-from deltadesk.gui.pages.editor.lines import adding
 from deltadesk.gui.pages.editor.mapping import FieldMapping, Rules
 from deltadesk.gui.pages.editor.pane import Pane, sheet
 from deltadesk.gui.pages.gates import BucketView
@@ -143,16 +142,15 @@ class StepPane(Pane):
 
     def _renaming(self) -> list[Part]:
         field = partial(NameEditor, choices=self.insight.fields, placeholder="Field")
-        renames = DictEditor("Rename", field, partial(TextEditor, placeholder="Its new name"), framed=False)
-        drops = ListEditor("Drop", field, framed=False)
+        renames = DictEditor(
+            "Rename", field, partial(TextEditor, placeholder="Its new name"), add_caption="Rename a field"
+        )
+        drops = ListEditor("Drop", field, add_caption="Drop a field")
         both = row(spacing=XL)
-        for setting, lines, caption, share in (
-            ("rename", renames, "Rename a field", 3),
-            ("drop", drops, "Drop a field", 2),
-        ):
+        for setting, lines, share in (("rename", renames, 3), ("drop", drops, 2)):
             known = self._model.model_fields[setting]
             words = column(Label(known.title or "", "strong"), Label(known.description or "", "caption"), spacing=2)
-            both.addLayout(column(words, self.tie(adding(lines, caption), (*self._step, setting)), STRETCH), share)
+            both.addLayout(column(words, self.tie(lines, (*self._step, setting)), STRETCH), share)
         return [both]
 
     def _audit(self) -> list[Part]:

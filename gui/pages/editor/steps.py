@@ -80,15 +80,12 @@ def add_step(draft: Draft, section: str, settings: Mapping[str, Any], after: Set
 
 
 def move_step(draft: Draft, step: SettingPath, by: int) -> None:
-    if not why_stuck(draft, step, by):
-        steps, at = list(draft.get(step[:1])), int(step[1])
-        steps.insert(at + by, steps.pop(at))
-        draft.restructure(draft.updated((), {str(step[0]): steps}), (step[0], at + by))
+    steps, at = list(draft.get(step[:1])), int(step[1])
+    steps.insert(at + by, steps.pop(at))
+    draft.restructure(draft.updated((), {str(step[0]): steps}), (step[0], at + by))
 
 
 def why_stuck(draft: Draft, step: SettingPath, by: int) -> str:
-    if len(step) == 1:
-        return "This step has a fixed place."
     if 0 <= int(step[1]) + by < len(draft.get(step[:1])):
         return ""
     return f"It is already the {'first' if by < 0 else 'last'} of the {step[0]}."

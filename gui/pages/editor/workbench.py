@@ -9,9 +9,8 @@ from PySide6.QtWidgets import QApplication, QSplitter, QWidget
 from deltadesk.core.api.editing import Editing
 from deltadesk.core.errors import DeltaDeskError, SettingPath
 from deltadesk.gui.console import Console
-from deltadesk.gui.pages.editor import insight as timing
 from deltadesk.gui.pages.editor.draft import FILE, Draft
-from deltadesk.gui.pages.editor.insight import Insight
+from deltadesk.gui.pages.editor.insight import Insight, typing_pause
 from deltadesk.gui.pages.editor.outline import Outline
 from deltadesk.gui.pages.editor.pane import Pane, order_tabs
 from deltadesk.gui.pages.editor.preview import Preview
@@ -20,7 +19,6 @@ from deltadesk.gui.pages.editor.sections import SECTIONS
 from deltadesk.gui.pages.editor.step_pane import StepPane
 from deltadesk.gui.pages.editor.steps import MODELS, SOURCE, model_at
 from deltadesk.gui.theme import M
-from deltadesk.gui.widgets.controls import timer
 from deltadesk.gui.widgets.layout import boxed, clear, column, row
 
 _SECTION_OF = {setting: section for section in SECTIONS for setting in section.settings}
@@ -46,7 +44,7 @@ class Workbench(QWidget):
         splitter.setCollapsible(0, False)
         splitter.setSizes([600, 400])
         self.setLayout(row(self._outline, splitter, spacing=M, grow=splitter))
-        self._pause = timer(self, timing.PAUSE_MILLISECONDS, self._look)
+        self._pause = typing_pause(self, self._look)
         self._outline.chosen.connect(self._choose)
         self._insight.wanted.connect(self.go_to)
         self._preview.answered.connect(self._show_step_error)

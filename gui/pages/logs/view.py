@@ -20,6 +20,7 @@ from deltadesk.gui.widgets.controls import Button, CheckBox
 from deltadesk.gui.widgets.dialogs import Dialog
 from deltadesk.gui.widgets.layout import column
 from deltadesk.gui.widgets.notices import Banner
+from deltadesk.gui.widgets.progress import ProgressStrip
 from deltadesk.gui.widgets.table import Badge, PagedTable, Plain, Rows
 from deltadesk.gui.widgets.text import Label
 
@@ -46,9 +47,10 @@ class LogView(QWidget):
         self.count = Label("", "muted", name="Number of events")
         self.follow = CheckBox("Follow", checked=True)
         self.follow.setToolTip("Show new events as they arrive")
-        self.export = LogExport(console, lambda: self._wanted)
+        progress = ProgressStrip(console.tasks)
+        self.export = LogExport(console, lambda: self._wanted, progress)
         self._backlog = Banner("Backlog")
-        self.setLayout(column(self._backlog, self.filters, self.table, spacing=M, grow=self.table))
+        self.setLayout(column(self._backlog, self.filters, progress, self.table, spacing=M, grow=self.table))
         self._timer = QTimer(self)
         self._timer.timeout.connect(self._poll)
         self.filters.changed.connect(lambda: self._read(keep_place=False))
@@ -114,11 +116,11 @@ class LogView(QWidget):
         self._search = None
         self.table.show_error(error)
         self.count.setText("")
-        self.export.button.unavailable("The log database cannot be read.")
+        self.export.unavailable("The log database cannot be read.")
 
     def _show_count(self, rows: Rows) -> None:
         self.count.setText(counted(rows.total, "event"))
-        self.export.button.unavailable("" if rows.total else "There are no events to export.")
+        self.export.unavailable("" if rows.total else "There are no events to export.")
 
     def _explain_emptiness(self) -> None:
         if self.filters.narrows:

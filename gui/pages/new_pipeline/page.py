@@ -1,8 +1,10 @@
-from collections.abc import Mapping, Sequence
+"""The New pipeline page."""
+
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from deltadesk.core.config.connections import CONNECTIONS
 from deltadesk.core.errors import DeltaDeskError, counted
 from deltadesk.core.sources import SOURCES
 from deltadesk.gui.console import Console
@@ -11,6 +13,7 @@ from deltadesk.gui.pages.new_pipeline.picking import SourcePicker
 from deltadesk.gui.pages.new_pipeline.setup import Setup
 from deltadesk.gui.routes import Route, Touched
 from deltadesk.gui.widgets.controls import Button
+from deltadesk.gui.widgets.forms.names import Names, read_names
 
 # A child pipeline has no records to show until its parent passes them, so it is made in the editor.
 _KINDS = {kind: SOURCES[kind] for kind in SOURCES if kind != "input"}
@@ -22,7 +25,7 @@ class NewPipelinePage(Page):
     def __init__(self, console: Console) -> None:
         super().__init__(console, "New pipeline")
         self._setup: Setup | None = None
-        self._choices: dict[str, Sequence[str]] = {}
+        self._choices: Names = {}
         self._picker = SourcePicker(_KINDS)
         self._picker.file_given.connect(self._take_file)
         self._picker.kind_chosen.connect(lambda kind: self._begin({"kind": kind}))
@@ -46,14 +49,7 @@ class NewPipelinePage(Page):
             self._take_file(route.file)
 
     def refresh(self) -> None:
-        workspace = self.workspace
-
-        def read() -> dict[str, Sequence[str]]:
-            connections: dict[str, Sequence[str]] = {kind: workspace.connections.names(kind) for kind in CONNECTIONS}
-            objects = [info.name for info in workspace.cache.objects()]
-            return connections | {"object": objects, "pipeline": workspace.pipelines.names()}
-
-        self.load(read, self._choices.update)
+        self.load(partial(read_names, self.workspace), self._choices.update)
 
     def _take_file(self, file: Path) -> None:
         self.banner.hide()

@@ -27,7 +27,7 @@ class KeyQuestion(QWidget):
         self._picked = ""  # the steward's own choice, which outlasts another look at the source
         self._group, self._options = QButtonGroup(self), column(spacing=S)
         self._advice = Label("", "caption", wrap=True)
-        self._own = ListEditor("Key", self._column_editor, framed=False)
+        self._own = ListEditor("Key", self._column_editor)
         self._own.changed.connect(self.changed)
         question = Label("Which of these never changes for a record?", "heading", wrap=True)
         self.setLayout(column(column(question, self._advice, spacing=2), self._options, self._own))

@@ -19,6 +19,7 @@ from deltadesk.gui.routes import Route
 from deltadesk.gui.theme import L, M, S
 from deltadesk.gui.widgets.controls import Button, CheckBox, Select, TextField, timer
 from deltadesk.gui.widgets.forms import FormHelp, KindForm
+from deltadesk.gui.widgets.forms.names import Names
 from deltadesk.gui.widgets.layout import STRETCH, boxed, column, row, rule, scrolling
 from deltadesk.gui.widgets.notices import Banner
 from deltadesk.gui.widgets.table import PagedTable, Plain
@@ -36,9 +37,8 @@ class Setup(QWidget):
         console: Console,
         kinds: Mapping[str, type[KindSettings]],
         source: Mapping[str, Any],
-        choices: dict[str, Sequence[str]],
+        choices: Names,
     ) -> None:
-        """`choices` is by a hint's editor, or by its kind of connection."""
         super().__init__()
         self._console = console
         self.survey: SourceSurvey | None = None

@@ -23,6 +23,14 @@ class _Waiting:
     corrections: list[CorrectionInfo]
 
 
+def _most_urgent(waiting: _Waiting, route: Route) -> str:
+    if waiting.plans or route.run:
+        return "plans"
+    if any(correction.waits for correction in waiting.corrections):
+        return "corrections"
+    return "rejects" if any(waiting.rejects.values()) else "plans"
+
+
 class ReviewPage(Page):
     def __init__(self, console: Console) -> None:
         super().__init__(console, "Review", "Plans that wait for your decision, and records that were set aside.")
@@ -59,9 +67,7 @@ class ReviewPage(Page):
             self._tabs.setTabText(at, name.capitalize() + (f" ({count:,})" if count else ""))
         route, self._route, self._waiting = self._route, None, None
         if route:
-            urgent = [bool(waiting.plans or route.run), any(c.waits for c in waiting.corrections), counts[1] > 0, True]
-            first = ("plans", "corrections", "rejects", "plans")[urgent.index(True)]
-            self._tabs.setCurrentIndex(_TABS.index(route.tab if route.tab in _TABS else first))
+            self._tabs.setCurrentIndex(_TABS.index(route.tab if route.tab in _TABS else _most_urgent(waiting, route)))
             self._plans.prefer(route.run, route.pipeline)
             self._inbox.prefer(route.pipeline)
         self._waiting = waiting

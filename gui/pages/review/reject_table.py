@@ -101,16 +101,10 @@ class RejectTable(QWidget):
 
     def _choose_path(self, format: str) -> None:
         wanted = self._wanted
-        name = (
-            f"rejects-run-{wanted.run}"
-            if wanted.run
-            else f"rejects-{wanted.pipeline}"
-            if wanted.pipeline
-            else "rejects"
-        )
+        name = "-".join(filter(None, ["rejects", f"run-{wanted.run}" if wanted.run else wanted.pipeline]))
         suggested = self._console.workspace.folder / f"{name}.{format}"
         if self._progress.busy:
-            self._console.toast("Another export is still being written.", "neutral")
+            self._console.toast("Wait for the export that is under way, or cancel it.", "neutral")
         else:
             write = partial(self._write, wanted, format)
             choose_save_path(self, "Export rejects", write, suggested, f"{_FORMATS[format]} (*.{format})")

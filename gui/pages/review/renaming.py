@@ -1,4 +1,4 @@
-"""“This column is now…”"""
+"""Asks which new column of the source stands for each lost one."""
 
 from PySide6.QtWidgets import QFrame, QGridLayout
 

@@ -8,9 +8,9 @@ from PySide6.QtWidgets import QHBoxLayout
 
 from deltadesk.core.config.database_address import DEFAULT_PORTS, DatabaseAddress
 from deltadesk.gui.theme import XS
-from deltadesk.gui.widgets.controls import Button, Select, TextField
-from deltadesk.gui.widgets.dialogs import choose_file
+from deltadesk.gui.widgets.controls import Select, TextField
 from deltadesk.gui.widgets.forms import Editor
+from deltadesk.gui.widgets.forms.editors import PathEditor
 from deltadesk.gui.widgets.layout import STRETCH, boxed, column, row
 from deltadesk.gui.widgets.text import Label
 
@@ -20,21 +20,22 @@ _PRODUCTS = [("postgresql", "PostgreSQL"), ("mysql", "MySQL or MariaDB"), ("sqli
 class AddressEditor(Editor):
     def __init__(self, name: str, folder: Path) -> None:
         super().__init__()
-        self._folder = folder
         self._address = DatabaseAddress("postgresql")
         self._product, self._whole = Select("Type of database", _PRODUCTS), TextField(name)
         self._host, self._port = TextField("Server", placeholder="db.example.org"), TextField("Port")
-        self._database, self._user, self._file = TextField("Database"), TextField("User"), TextField("File")
+        self._database, self._user = TextField("Database"), TextField("User")
         self._port.setFixedWidth(90)
         self._server_parts = boxed(column(_captioned(self._host, self._port), _captioned(self._database, self._user)))
-        self._file_parts = boxed(row(self._file, Button("Browse…", self._browse)))
+        self._file_parts = PathEditor("File", folder, saving=False)
+        self._file = self._file_parts.field
         self._file.setPlaceholderText("A file, such as data/erp.db")
         whole = column(Label("The whole address", "caption"), self._whole, spacing=XS)
         self.setLayout(column(row(self._product, STRETCH), self._server_parts, self._file_parts, whole))
         self.setFocusProxy(self._product)
         self._product.chosen.connect(self._compose)
-        for field in (self._host, self._port, self._database, self._user, self._file):
+        for field in (self._host, self._port, self._database, self._user):
             field.textEdited.connect(self._compose)
+        self._file_parts.changed.connect(self._compose)
         self._whole.textEdited.connect(self._take_apart)
         self._whole.textEdited.connect(self._edited)
 
@@ -73,15 +74,6 @@ class AddressEditor(Editor):
         self._server_parts.setVisible(product in DEFAULT_PORTS)
         self._file_parts.setVisible(product == "sqlite")
         self._port.setPlaceholderText(DEFAULT_PORTS.get(product, ""))
-
-    def _browse(self) -> None:
-        def take(path: Path) -> None:
-            self._file.setText(
-                (path.relative_to(self._folder) if path.is_relative_to(self._folder) else path).as_posix()
-            )
-            self._compose()
-
-        choose_file(self, "SQLite file", take, start=self._folder)
 
 
 def _captioned(*fields: TextField) -> QHBoxLayout:

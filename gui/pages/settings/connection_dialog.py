@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from deltadesk.core.config.connections import CONNECTIONS, ConnectionSettings
@@ -15,16 +15,16 @@ from deltadesk.gui.console import Console
 from deltadesk.gui.pages.settings.address import AddressEditor
 from deltadesk.gui.pages.settings.section import save_asking
 from deltadesk.gui.routes import Route, Touched
-from deltadesk.gui.theme import XS, L, M
+from deltadesk.gui.theme import XS, M
 from deltadesk.gui.widgets.controls import Button, TextField
 from deltadesk.gui.widgets.dialogs import Dialog, choose_file
 from deltadesk.gui.widgets.forms import FormHelp, KindForm, load_kinds
+from deltadesk.gui.widgets.forms.kinds import labelled
 from deltadesk.gui.widgets.layout import STRETCH, boxed, column, row, scrolling
 from deltadesk.gui.widgets.text import Label
 
 Models = Mapping[str, type[ConnectionSettings]]
 
-_LABEL_WIDTH = 132
 _SIZE = QSize(740, 600)
 
 
@@ -44,15 +44,15 @@ class ConnectionDialog(Dialog):
         self._is_new = name is None
         self._store_changed = False
         self._name = TextField("Name", name or "", "What pipelines will call it, such as erp")
-        self._name_row = _labelled(Label("Name"), self._name)
+        self._name_row = boxed(labelled(Label("Name"), self._name))
         values = document.values["connections"][name] if name else None
         folder = console.workspace.folder
         editors = {"database_url": partial(AddressEditor, folder=folder)}
         self._form = KindForm(models, values, FormHelp(editors=editors, folder=folder))
         self._secret, self._secret_title = TextField("Secret"), Label(wrap=True)
         self._browse, self._secret_note = Button("Browse…", self._choose_key_file), Label("", "caption", wrap=True)
-        self._secret_row = _labelled(
-            self._secret_title, boxed(column(row(self._secret, self._browse), self._secret_note, spacing=XS))
+        self._secret_row = boxed(
+            labelled(self._secret_title, column(row(self._secret, self._browse), self._secret_note, spacing=XS))
         )
         fields = column(self._name_row, self._form, STRETCH, spacing=M)
         fields.setContentsMargins(0, 0, XS, 0)
@@ -162,10 +162,3 @@ class ConnectionDialog(Dialog):
             self._console.reopen(Route("settings"))
         else:
             self._console.touch(Touched(settings=True))
-
-
-def _labelled(label: Label, field: QWidget) -> QWidget:
-    label.setFixedWidth(_LABEL_WIDTH)
-    label.setContentsMargins(0, 7, 0, 0)
-    label.setAlignment(Qt.AlignmentFlag.AlignTop)
-    return boxed(row(label, field, spacing=L, grow=field))

@@ -19,14 +19,14 @@ MakeEditor = Callable[[str], Editor]  # from the accessible name
 class _Lines(Editor):
     """An entry is a tuple with a value for each of `parts`."""
 
-    def __init__(self, name: str, parts: dict[str, MakeEditor], *, framed: bool = False) -> None:
+    def __init__(self, name: str, parts: dict[str, MakeEditor], framed: bool, add_caption: str) -> None:
         super().__init__()
         self._name, self._parts, self._framed = name, parts, framed
         self._editors: list[list[Editor]] = []
         self._problems: list[Label] = []
         self._lines = column(spacing=M if framed else XS)
-        add = Button("Add", self._add, icon="plus", kind="quiet")
-        add.setAccessibleName(f"Add to {name}")
+        add = Button(add_caption or "Add", self._add, icon="plus", kind="quiet")
+        add.setAccessibleName(add_caption or f"Add to {name}")
         self.setLayout(column(self._lines, row(add, STRETCH), spacing=XS))
         self.setFocusProxy(add)
 
@@ -97,8 +97,8 @@ class _Lines(Editor):
 
 
 class ListEditor(_Lines):
-    def __init__(self, name: str, make: MakeEditor, *, framed: bool) -> None:
-        super().__init__(name, {"": make}, framed=framed)
+    def __init__(self, name: str, make: MakeEditor, *, framed: bool = False, add_caption: str = "") -> None:
+        super().__init__(name, {"": make}, framed, add_caption)
 
     def value(self) -> Any:
         return [value for (value,) in self._entries() if value is not None]
@@ -112,8 +112,8 @@ class ListEditor(_Lines):
 
 
 class DictEditor(_Lines):
-    def __init__(self, name: str, make_key: MakeEditor, make_value: MakeEditor, *, framed: bool) -> None:
-        super().__init__(name, {"name ": make_key, "value ": make_value}, framed=framed)
+    def __init__(self, name: str, make_key: MakeEditor, make_value: MakeEditor, *, add_caption: str = "") -> None:
+        super().__init__(name, {"name ": make_key, "value ": make_value}, False, add_caption)
         self.changed.connect(self._point_at_repeats)
 
     def value(self) -> Any:

@@ -1,6 +1,7 @@
 """Editors of single values."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -40,7 +41,8 @@ class Editor(QWidget):
         pass
 
     def _hold(self, control: QWidget, *beside: QWidget | None) -> None:
-        self.setLayout(row(control, *beside))
+        self._line = row(control, *beside)
+        self.setLayout(self._line)
         self.setFocusProxy(control)
 
     def _edited(self) -> None:
@@ -75,23 +77,22 @@ class TextEditor(Editor):
 
 
 class NumberEditor(TextEditor):
-    """What is not a number is kept as typed, for the model to refuse in its own words."""
-
     def __init__(self, name: str, placeholder: str = "") -> None:
         super().__init__(name, placeholder)
         self.field.setMaximumWidth(160)
         self.field.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
-        if layout := self.layout():
-            layout.addWidget(QWidget())
+        self._line.addWidget(QWidget())
 
     def value(self) -> Any:
-        text = self.field.text().strip()
-        for kind in (int, float):
-            try:
-                return kind(text)
-            except ValueError:
-                continue
-        return text or None
+        return as_number(self.field.text())
+
+
+def as_number(text: str) -> int | float | str | None:
+    """What is not a number is kept as typed, for the model to refuse in its own words."""
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text)
+    return text.strip() or None
 
 
 class PathEditor(TextEditor):
@@ -100,8 +101,7 @@ class PathEditor(TextEditor):
         self._name, self._folder, self._saving = name, folder, saving
         browse = Button("Browse…", self._browse)
         browse.setAccessibleName(f"Browse for {name}")
-        if layout := self.layout():
-            layout.addWidget(browse)
+        self._line.addWidget(browse)
 
     def _browse(self) -> None:
         current = (self._folder or Path()) / (self.field.text() or "records.csv")
@@ -111,8 +111,9 @@ class PathEditor(TextEditor):
             choose_file(self, self._name, self._take, start=current.parent)
 
     def _take(self, path: Path) -> None:
-        inside = self._folder and path.is_relative_to(self._folder)
-        self.set_value((path.relative_to(self._folder) if self._folder and inside else path).as_posix())
+        if self._folder and path.is_relative_to(self._folder):
+            path = path.relative_to(self._folder)
+        self.set_value(path.as_posix())
         self._edited()
 
 

@@ -160,7 +160,7 @@ class SettingsForm(Editor):
             return ListEditor(name, lambda entry: self._editor(inner[0], entry), framed=_is_model(_unwrap(inner[0])[0]))
         if origin is dict:
             key, value = (lambda entry: self._editor(inner[0], entry)), (lambda entry: self._editor(inner[1], entry))
-            return DictEditor(name, key, value, framed=_is_model(_unwrap(inner[1])[0]))
+            return DictEditor(name, key, value)
         if origin is Literal or (kind is bool and optional):
             options = [(option, _caption(option)) for option in inner or (True, False)]
             unset = [(None, "Automatic" if optional else "Choose…")] if default is None else []

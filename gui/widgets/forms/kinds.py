@@ -4,7 +4,9 @@ from collections.abc import Collection, Mapping
 from inspect import cleandoc
 from typing import Any, TypeVar
 
+from pydantic.fields import FieldInfo
 from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QHBoxLayout, QLayout, QWidget
 
 from deltadesk.core.config.kinds import Kinds
 from deltadesk.core.config.settings import KindSettings
@@ -28,6 +30,19 @@ def about(model: type[KindSettings]) -> str:
     return " ".join(cleandoc(model.__doc__ or "").split("\n\n")[0].split())
 
 
+def labelled(label: Label, control: QWidget | QLayout) -> QHBoxLayout:
+    """A line that aligns with those of a `SettingsForm`."""
+    label.setFixedWidth(LABEL_WIDTH)
+    label.setContentsMargins(0, 7, 0, 0)
+    label.setAlignment(Qt.AlignmentFlag.AlignTop)
+    return row(label, control, spacing=L, grow=control)
+
+
+def _alike(one: FieldInfo, other: FieldInfo) -> bool:
+    """A database's query is not a web address's query, nor is its connection of any use there."""
+    return (one.annotation, one.metadata) == (other.annotation, other.metadata)
+
+
 class KindForm(Editor):
     """A change of kind keeps the settings that both kinds have. Going back restores the rest."""
 
@@ -47,12 +62,7 @@ class KindForm(Editor):
         self._kind.setMinimumWidth(160)
         self._kind.chosen.connect(self._switch)
         self._about, self._holder = Label("", "caption", wrap=True), column()
-        title = Label(name)
-        title.setFixedWidth(LABEL_WIDTH)
-        title.setContentsMargins(0, 7, 0, 0)
-        choice = column(row(self._kind, STRETCH), self._about, spacing=XS)
-        head = row(title, choice, spacing=L, grow=choice)
-        head.setAlignment(title, Qt.AlignmentFlag.AlignTop)
+        head = labelled(Label(name), column(row(self._kind, STRETCH), self._about, spacing=XS))
         self.setLayout(column(head, self._holder, spacing=M, grow=self._holder))
         self.setFocusProxy(self._kind)
         self.set_value(values)
@@ -86,6 +96,7 @@ class KindForm(Editor):
         values = self.value()
         if kind != values["kind"]:
             self._earlier[str(values["kind"])] = values
-            shared = {name: value for name, value in values.items() if name in self._models[kind].model_fields}
+            old, new = self.form.model.model_fields, self._models[kind].model_fields
+            shared = {name: value for name, value in values.items() if name in new and _alike(old[name], new[name])}
             self.set_value(self._earlier.get(kind, {}) | shared | {"kind": kind})
             self._edited()

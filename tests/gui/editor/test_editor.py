@@ -133,6 +133,29 @@ def test_a_summary_completes_expandos_and_warns_of_a_line_that_mixes_types(edit)
     assert all(name in ui.text("Audit summary warning") for name in ("Unit", "Member"))
 
 
+def test_an_emails_subject_completes_expandos_and_stays_on_one_line(edit):
+    ui = edit(key=None, rest='[[outputs]]\nkind = "email"\n')
+    ui.click("Step Email")
+    ui.type("Subject", "Read %record.proc")
+    QTest.keyClick(ui.find("Subject", QPlainTextEdit).completer.popup(), Qt.Key.Key_Tab)
+    ui.type("Subject", " today\n", replace=False)
+    ui.sees("Read 3 today")
+    assert values(ui)["outputs"][0]["subject"] == "Read %Record.PROCESSED today"
+
+
+def test_editing_parameters_leaves_numbers_as_numbers_and_text_as_text(edit):
+    ui = edit(top='parameters = { least = 9, most = 20, code = "07", since = 2024-01-31 }')
+    ui.click("Parameters")
+    ui.type("Parameter value 2", "100")
+    assert values(ui)["parameters"] == {"least": 9, "most": 100, "code": "07", "since": "2024-01-31"}
+
+
+def test_another_kind_of_source_keeps_no_setting_that_means_something_else_there(edit):
+    ui = edit(kind="database", path=None, source='connection = "erp"\nquery = "SELECT 1"\ntransaction_type = "A"')
+    ui.select("Kind", "Web API")
+    assert values(ui)["source"] == {"kind": "http", "transaction_type": "A"}
+
+
 def test_steps_are_moved_duplicated_and_removed_and_all_of_it_is_undone(edit):
     ui = edit(rest=MAP + CHECK)
     original = values(ui)

@@ -110,7 +110,7 @@ def test_tab_goes_through_a_step_in_reading_order_and_arrows_through_the_outline
         ("source = 3", "source: this must be a table"),
         ('transforms = "x"', "transforms: this must be a list"),
         ('[source]\nkind = "cvs"', 'source.kind: "cvs" is not a kind. Did you mean "csv"?'),
-        ("[source]\nkind = []", "source.kind: this setting is needed"),
+        ("[source]\nkind = []", "source.kind: the kind is missing. The kinds are: csv"),
         ('[source]\nkind = "csv"\nname = 3', "source.name: this must be text"),
         ('[source]\nkind = "csv"\ntrim = "no"', "source.trim: this must be true or false"),
         ('[source]\nkind = "csv"\naudit = { summary = 2026-01-01 }', "source.audit.summary: this must be a single"),

@@ -159,6 +159,17 @@ def test_a_duplicate_can_run_beside_its_original(ws, file, open_editor):
     assert [info.error for info in ws.workspace.pipelines.all()] == [None, None]
 
 
+def test_a_copy_that_is_given_the_deleted_originals_object_goes_on_where_that_stopped(ws):
+    ws.pipeline(rest='[[outputs]]\nkind = "file"\npath = "out/changes.csv"\n')
+    ws.run("id\n1\n2\n")
+    ws.workspace.drafts.duplicate("p", "q")
+    ws.workspace.pipelines.delete("p")
+    copy = ws.folder / "pipelines/q.toml"
+    copy.write_text(copy.read_text().replace("sales/q", "sales/customers"))
+    ws.run("id\n1\n2\n3\n", name="q")
+    assert [file.read_text().count("insert") for file in sorted(ws.folder.glob("out/*"))] == [2, 1]
+
+
 def test_deleting_names_the_pipelines_that_need_it(ws, file, open_editor):
     ws.pipeline("user", rest='[[lookups]]\nalias = "a"\npipeline = "p"\n')
     ui = open_editor(None)
