@@ -1,11 +1,9 @@
 """The `deltadesk-console` command. It imports Qt late, so that `--version` needs no display and no time."""
 
 import argparse
-import logging
 import os
 import signal
 import sys
-from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -44,11 +42,12 @@ def start(folder: Path | None, preferences_file: Path | None = None) -> "MainWin
     from PySide6.QtWidgets import QApplication
 
     from deltadesk.core.workspace import Workspace
+    from deltadesk.gui.faults import keep_fault_log
     from deltadesk.gui.housekeeping import Housekeeper
     from deltadesk.gui.preferences import Preferences
     from deltadesk.gui.window import MainWindow
 
-    _log_faults()
+    keep_fault_log()
     application = QApplication(sys.argv[:1])
     Housekeeper(application)
     application.setApplicationName("DeltaDesk")
@@ -57,8 +56,7 @@ def start(folder: Path | None, preferences_file: Path | None = None) -> "MainWin
         preferences_file or platformdirs.user_config_path("DeltaDesk", appauthor=False) / "console.ini",
         home=platformdirs.user_documents_path() / "DeltaDesk",
     )
-    window = MainWindow(preferences, Workspace.open)
-    window.preload_pages()
+    window = MainWindow(preferences, Workspace.open, prepares_pages=True)
     sys.excepthook = lambda _kind, error, _trace: window.show_fault(error)
     for request in (signal.SIGINT, signal.SIGTERM):
         signal.signal(request, lambda *_: application.exit())
@@ -74,17 +72,3 @@ def run(window: "MainWindow") -> int:
     code = QApplication.exec()
     window.shut_down()
     return code
-
-
-def fault_log() -> Path:
-    return platformdirs.user_log_path("DeltaDesk", appauthor=False) / "console.log"
-
-
-def _log_faults() -> None:
-    try:
-        fault_log().parent.mkdir(parents=True, exist_ok=True)
-    except OSError:
-        return  # faults then go to standard error
-    handler = RotatingFileHandler(fault_log(), maxBytes=10**6, backupCount=1, encoding="utf-8", delay=True)
-    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
-    logging.getLogger("deltadesk.gui").addHandler(handler)

@@ -1,25 +1,23 @@
 """The one entrance for background work. No database, file or keyring call is made on the window's thread."""
 
-import logging
 import sys
-import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
+from itertools import accumulate
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal, Slot
 from shiboken6 import isValid
 
 from deltadesk.core.errors import Cancelled, DeltaDeskError
-from deltadesk.gui.app import fault_log
+from deltadesk.gui.faults import in_plain_words
 
 T = TypeVar("T")
 Failed = Callable[[DeltaDeskError], object]
 
 _PATIENCE_MILLISECONDS = 3000
-_log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
@@ -39,7 +37,7 @@ class TaskRunner(QObject):
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
-        _import_one_at_a_time()
+        _import_packages_first()
         self._pool = ThreadPoolExecutor(max_workers=64, thread_name_prefix="task")
         self._running: list[_Task] = []
         self._patient: list[QTimer] = []
@@ -138,32 +136,16 @@ class TaskRunner(QObject):
 
 
 @cache
-def _import_one_at_a_time() -> None:
+def _import_packages_first() -> None:
     """Tasks import the core as they need it, and two threads that enter one package by different modules can fail.
 
-    Python locks each module on its own, and has no public way to lock more. A loaded module never comes through here.
+    Python locks a module before its package, while the package's own imports take those locks the other way round.
+    So wait for the packages before the module is locked. The event is raised only for a module that is not loaded.
     """
-    machinery: Any = sys.modules["_frozen_importlib"]
-    find_and_load, lock = machinery._find_and_load, threading.RLock()
 
-    def in_turn(*arguments: object, **options: object) -> object:
-        with lock:
-            return find_and_load(*arguments, **options)
+    def on_event(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "import":
+            for package in accumulate(arguments[0].split(".")[:-1], "{}.{}".format):
+                __import__(package)
 
-    machinery._find_and_load = in_turn
-
-
-def in_plain_words(error: BaseException) -> DeltaDeskError:
-    if isinstance(error, DeltaDeskError):
-        return error
-    if isinstance(error, OSError) and error.strerror:
-        return DeltaDeskError(
-            f"{error.filename or 'A file'} could not be used: {error.strerror}.",
-            remedy="Check that it is there, that you may use it and that the disk has room.",
-        )
-    _log.error("Unexpected error", exc_info=error)
-    return DeltaDeskError(
-        f"DeltaDesk met a fault of its own ({type(error).__name__}).",
-        "What you asked for may not have been done.",
-        f"Try again. If it recurs, report it with the file {fault_log()}.",
-    )
+    sys.addaudithook(on_event)

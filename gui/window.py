@@ -10,11 +10,12 @@ from PySide6.QtWidgets import QMainWindow
 
 from deltadesk.core.workspace import Workspace
 from deltadesk.gui.console import Console
+from deltadesk.gui.faults import in_plain_words
 from deltadesk.gui.pages.welcome import WelcomePage
 from deltadesk.gui.preferences import Preferences
 from deltadesk.gui.routes import Route
 from deltadesk.gui.shell import Shell
-from deltadesk.gui.tasks import TaskRunner, in_plain_words
+from deltadesk.gui.tasks import TaskRunner
 from deltadesk.gui.theme import APPLICATION_ICON, apply_theme, dress
 from deltadesk.gui.widgets.controls import Handler, timer
 from deltadesk.gui.widgets.dialogs import Dialog
@@ -27,16 +28,22 @@ _SMALLEST = QSize(800, 480)
 
 class MainWindow(QMainWindow):
     def __init__(
-        self, preferences: Preferences, open_workspace: Callable[[Path], Workspace], *, serves_triggers: bool = True
+        self,
+        preferences: Preferences,
+        open_workspace: Callable[[Path], Workspace],
+        *,
+        serves_triggers: bool = True,
+        prepares_pages: bool = False,
     ) -> None:
+        """With `prepares_pages`, the other pages are built once the first is shown, so that each opens at once."""
         apply_theme(preferences.theme)
         super().__init__()
         dress(self)
         self._preferences, self._open_workspace = preferences, open_workspace
-        self._serves_triggers = serves_triggers
+        self._serves_triggers, self._prepares_pages = serves_triggers, prepares_pages
         self.tasks = TaskRunner(self)
         self.shell: Shell | None = None
-        self._closing = self._preloads = False
+        self._closing = False
         self.toast = Toast(self)
         self.tasks.unhandled.connect(self.show_fault)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._follow_theme)
@@ -72,10 +79,6 @@ class MainWindow(QMainWindow):
         if route:
             console.go(route)
         self.tasks.when_quiet(self.shell, partial(self._settle_in, self.shell))
-
-    def preload_pages(self) -> None:
-        """Build the other pages once the first is shown, so that each opens at once."""
-        self._preloads = True
 
     def show_fault(self, error: BaseException) -> None:
         self.toast.say(str(in_plain_words(error)), "danger", None)
@@ -154,7 +157,7 @@ class MainWindow(QMainWindow):
         if shell is self.shell:
             self._serve(shell)
             shell.count_reviews()
-            if self._preloads:
+            if self._prepares_pages:
                 shell.prepare_pages()
 
     def _follow_theme(self) -> None:

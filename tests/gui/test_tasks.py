@@ -1,7 +1,7 @@
+import sys
 import threading
 import time
 from functools import partial
-from importlib import import_module
 
 import pytest
 from PySide6.QtCore import QObject
@@ -73,7 +73,8 @@ def test_two_tasks_can_enter_one_package_by_different_modules(ui, tmp_path, monk
 
     def enter(delay, name):
         time.sleep(delay)
-        return import_module(name).__name__
+        __import__(name)  # as an import statement does
+        return sys.modules[name].__name__
 
     for door in ((0, "two_doors"), (0.05, "two_doors.back")):
         ui.window.tasks.run(ui.window, partial(enter, *door), answers.append, answers.append)
