@@ -13,7 +13,6 @@ from deltadesk.core.config.editing import open_document
 from deltadesk.core.config.reading import read_text
 from deltadesk.core.connections.registry import Connections
 from deltadesk.core.connections.secrets import SecretKeeper
-from deltadesk.core.connections.trial import try_connection
 from deltadesk.core.errors import DeltaDeskError, SettingError
 from deltadesk.core.pipelines.files import pipeline_names, pipeline_path
 
@@ -59,6 +58,8 @@ class ConnectionsApi(ApiPart):
 
     def test(self, name: str, settings: ConnectionSettings | None = None, secret: str | Path | None = None) -> str:
         """Say what was reached, or raise. `settings` and `secret` are tried without being saved."""
+        from deltadesk.core.connections.trial import try_connection
+
         settings = settings or self.settings(name)
         secrets = self._access.secrets if secret is None else _TypedSecret(_text_of(secret))
         return try_connection(Connections(self._access.folder, {name: settings}, secrets), name, settings.kind)
@@ -110,18 +111,24 @@ class ConnectionsApi(ApiPart):
 def _connections_in(value: object) -> Iterator[str]:
     if isinstance(value, dict) and isinstance(value.get("connection"), str):
         yield value["connection"]
-    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _connections_in(inner)
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _connections_in(inner)
 
 
 def _text_of(secret: str | Path) -> str:
+    not_a_secret = SettingError(
+        f"A secret is UTF-8 text of at most {LONGEST_SECRET:,} characters.", "Nothing was saved."
+    )
     if isinstance(secret, Path):
         # Its name is not repeated, in case the secret itself was pasted in its place.
         if not os.path.isfile(secret):  # noqa: PTH113 (it does not raise on a name that is too long)
             raise SettingError("There is no such file to read the secret from.", remedy="Choose the file again.")
-        secret = read_text(secret).rstrip("\r\n") if secret.stat().st_size <= 4 * LONGEST_SECRET else "\0"
+        if secret.stat().st_size > 4 * LONGEST_SECRET:
+            raise not_a_secret
+        secret = read_text(secret).rstrip("\r\n")
     if not secret:
         raise SettingError("The secret is empty.", "Nothing was saved.")
     if len(secret) > LONGEST_SECRET or "\0" in secret or secret.encode(errors="replace").decode() != secret:
-        raise SettingError(f"A secret is UTF-8 text of at most {LONGEST_SECRET:,} characters.", "Nothing was saved.")
+        raise not_a_secret
     return secret

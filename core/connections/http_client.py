@@ -12,6 +12,7 @@ from urllib.parse import unquote_plus, urlencode
 import httpx
 
 from deltadesk.core.config.service_connections import HttpConnection, origin_of
+from deltadesk.core.connections.certificates import trusting
 from deltadesk.core.connections.http_credentials import Credentials, credentials_of
 from deltadesk.core.connections.http_replies import HttpFailure, Reply, no_reply, refusal, server_name, shortened
 from deltadesk.core.connections.registry import Connections
@@ -49,7 +50,7 @@ class HttpClient:
         self._connections = connections
         self._waiter = waiter
         self._seconds = timeout_seconds
-        self._client = httpx.Client(verify=_trusted(ca_file))
+        self._client = _new_client(ca_file)
 
     @classmethod
     def for_connection(cls, connections: Connections, name: str, waiter: Waiter) -> Self:
@@ -61,7 +62,7 @@ class HttpClient:
             credentials=credentials_of(connections, name),
             timeout_seconds=settings.timeout_seconds,
             retries=settings.retries,
-            ca_file=connections.folder / Path(settings.ca_file).expanduser() if settings.ca_file else None,
+            ca_file=connections.path(settings.ca_file),
         )
 
     def __enter__(self) -> Self:
@@ -207,21 +208,17 @@ def with_query(url: httpx.URL, values: Mapping[str, str]) -> httpx.URL:
     return url.copy_with(query="&".join(filter(None, (*kept, added))).encode())
 
 
-def _trusted(ca_file: Path | None) -> ssl.SSLContext:
-    if ca_file is None:
-        return _usual_authorities()
+def _new_client(ca_file: Path | None) -> httpx.Client:
+    context = trusting(ca_file) if ca_file else _usual_authorities()
     try:
-        return ssl.create_default_context(cafile=ca_file)
-    except OSError:
+        return httpx.Client(verify=context)
+    except (ValueError, ImportError, httpx.InvalidURL):  # Its words may quote the proxy's address.
         raise DeltaDeskError(
-            f"{ca_file.name} is missing or is not a certificate in PEM form.",
-            remedy="Correct the connection's ca_file.",
+            "This computer's proxy settings cannot be used.",
+            remedy="Check them, and the variables HTTPS_PROXY, ALL_PROXY and NO_PROXY. A proxy must be an HTTP one.",
         ) from None
 
 
 @cache
 def _usual_authorities() -> ssl.SSLContext:
-    """The library's list, and the system's, where organisations put their own."""
-    context = httpx.create_ssl_context()
-    context.load_default_certs()
-    return context
+    return trusting(None)

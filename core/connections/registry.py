@@ -23,7 +23,7 @@ HIDDEN = "[secret]"
 
 class Connections:
     def __init__(self, folder: Path, settings: Mapping[str, ConnectionSettings], secrets: Secrets) -> None:
-        self.folder = folder
+        self._folder = folder
         self._settings = settings
         self._secrets = secrets
         self._hidden: tuple[str, ...] = ()
@@ -40,6 +40,10 @@ class Connections:
                 remedy=did_you_mean(name, alike) or "Add it on the Settings page.",
             )
         return found
+
+    def path(self, setting: str | None) -> Path | None:
+        """The file that a connection's setting names, if it names one."""
+        return self._folder / Path(setting).expanduser() if setting else None
 
     def secret(self, name: str) -> str | None:
         """The connection's secret, which `scrub` hides from now on."""
@@ -67,7 +71,7 @@ class Connections:
 
     def url(self, name: str) -> sa.URL:
         """A database's address, without its password."""
-        return databases.resolved_url(self.settings(name, DatabaseConnection), self.folder)
+        return databases.resolved_url(self.settings(name, DatabaseConnection), self._folder)
 
     def engine(self, name: str, **options: Any) -> sa.Engine:
         """A new engine, which the caller disposes of. `options` are those of `sqlalchemy.create_engine`."""

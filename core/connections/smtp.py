@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from deltadesk.core.config.smtp_connection import SmtpConnection
+from deltadesk.core.connections.certificates import trusting
 from deltadesk.core.connections.registry import Connections
 from deltadesk.core.connections.smtp_message import Mail
 from deltadesk.core.errors import DeltaDeskError
@@ -47,20 +48,20 @@ def announce_sender(server: smtplib.SMTP, sender: str) -> None:
 @contextmanager
 def signed_in(connections: Connections, name: str) -> Iterator[smtplib.SMTP]:
     settings = connections.settings(name, SmtpConnection)
-    password = connections.secret(name)
+    password, ca_file = connections.secret(name), connections.path(settings.ca_file)
     if settings.user and not password:
         raise DeltaDeskError(
             f'No password is saved for the connection "{name}".', remedy=connections.how_to_give_secret(name)
         )
     try:
-        with closing(_connect(settings, connections.folder)) as server:
+        with closing(_connect(settings, ca_file)) as server:
             server.ehlo_or_helo_if_needed()
             if settings.security == "starttls":
                 if not server.has_extn("starttls"):
                     raise DeltaDeskError(
                         f"The mail server {settings.host} offers no encryption.", "Nothing was sent.", _CHECK_THE_PORT
                     )
-                server.starttls(context=_trusted(settings, connections.folder))
+                server.starttls(context=trusting(ca_file))
                 server.ehlo_or_helo_if_needed()
             if settings.user and password:
                 _log_in(server, connections, settings.user, password)
@@ -74,25 +75,13 @@ def signed_in(connections: Connections, name: str) -> Iterator[smtplib.SMTP]:
         raise DeltaDeskError(connections.scrub(problem), remedy=remedy) from None
 
 
-def _connect(settings: SmtpConnection, folder: Path) -> smtplib.SMTP:
+def _connect(settings: SmtpConnection, ca_file: Path | None) -> smtplib.SMTP:
     # Left to itself, smtplib looks up this computer's full name, which can take many seconds.
     own_name = socket.gethostname().encode("ascii", "ignore").decode() or "localhost"
     where = settings.host, settings.used_port, own_name
     if settings.security == "tls":
-        return smtplib.SMTP_SSL(*where, timeout=settings.timeout_seconds, context=_trusted(settings, folder))
+        return smtplib.SMTP_SSL(*where, timeout=settings.timeout_seconds, context=trusting(ca_file))
     return smtplib.SMTP(*where, timeout=settings.timeout_seconds)
-
-
-def _trusted(settings: SmtpConnection, folder: Path) -> ssl.SSLContext:
-    if not settings.ca_file:
-        return ssl.create_default_context()
-    try:
-        return ssl.create_default_context(cafile=folder / Path(settings.ca_file).expanduser())
-    except OSError:
-        raise DeltaDeskError(
-            f"{settings.ca_file} is missing or is not a certificate in PEM form.",
-            remedy="Correct the connection's ca_file.",
-        ) from None
 
 
 def _log_in(server: smtplib.SMTP, connections: Connections, user: str, password: str) -> None:

@@ -1,19 +1,76 @@
-"""The Test button: one function for each kind of connection."""
+"""The Test button, for each kind of connection. No trial changes, posts or mails anything."""
 
-from importlib import import_module
+from pathlib import Path
 
+import sqlalchemy as sa
+
+from deltadesk.core.config.smtp_connection import SmtpConnection
+from deltadesk.core.connections.google import service_account, sheets_client
+from deltadesk.core.connections.http_client import HttpClient
+from deltadesk.core.connections.http_replies import HttpFailure
 from deltadesk.core.connections.registry import Connections
+from deltadesk.core.connections.smtp import announce_sender, signed_in
+from deltadesk.core.connections.waiting import Unwatched
+from deltadesk.core.errors import counted
 
-# Each is `test(connections, name)`. It returns a sentence on what it reached, or raises a `DeltaDeskError`.
-_TESTS = {
-    "database": "database_test.test",
-    "http": "http_test.test",
-    "google": "google_test.test",
-    "smtp": "smtp_test.test",
-}
+_PRODUCTS = {"sqlite": "SQLite", "postgresql": "PostgreSQL", "mysql": "MySQL"}
+# What an API's root, or a webhook, answers to a plain GET.
+_NOTHING_TO_GET = (400, 404, 405, 501)
 
 
 def try_connection(connections: Connections, name: str, kind: str) -> str:
-    module, _, function = _TESTS[kind].rpartition(".")
-    test = getattr(import_module(f"deltadesk.core.connections.{module}"), function)
-    return connections.scrub(test(connections, name))
+    """Returns a sentence on what was reached, or raises a `DeltaDeskError`."""
+    trials = {"database": _try_database, "http": _try_http, "google": _try_google, "smtp": _try_smtp}
+    return connections.scrub(trials[kind](connections, name))
+
+
+def _try_database(connections: Connections, name: str) -> str:
+    engine = connections.engine(name)
+    try:
+        if engine.name == "sqlite" and "uri" not in engine.url.query:
+            path = Path(str(engine.url.database))
+            # Connecting would create the file.
+            if path.parent.is_dir() and not path.exists():
+                return f"{path} does not exist yet. It will be made when it is first written to."
+        with engine.connect() as connection:
+            tables = sa.inspect(connection).get_table_names()
+    except Exception as error:  # A driver refuses an unknown option with an error of any class.
+        raise connections.failure(name, error) from None
+    finally:
+        engine.dispose()
+    product = "MariaDB" if getattr(engine.dialect, "is_mariadb", False) else _PRODUCTS.get(engine.name, engine.name)
+    version = ".".join(map(str, (engine.dialect.server_version_info or ())[:2]))
+    return f"Connected to {product} {version}, which has {counted(len(tables), 'table')}."
+
+
+def _try_http(connections: Connections, name: str) -> str:
+    with HttpClient.for_connection(connections, name, Unwatched()) as client:
+        client.retries = 0
+        try:
+            reply = client.send(headers={"Accept": "application/json"})
+        except HttpFailure as failure:
+            if failure.status not in _NOTHING_TO_GET:
+                raise
+            return (
+                f"Reached {client.server}. It answered {failure.status} at this address, as webhooks and the roots "
+                "of many APIs do, so the path and the sign-in are not proven."
+            )
+    if reply.is_web_page:
+        return f"Reached {client.server}. It answered with a web page, so the sign-in is not proven."
+    return f"Connected to {client.server}, which accepted the request."
+
+
+def _try_google(connections: Connections, name: str) -> str:
+    account = service_account(connections, name)
+    with sheets_client(connections, name, account, Unwatched(), retries=0):
+        return f"Signed in as {account.email}. Share each sheet with that address, as a viewer."
+
+
+def _try_smtp(connections: Connections, name: str) -> str:
+    settings = connections.settings(name, SmtpConnection)
+    with signed_in(connections, name) as server:
+        announce_sender(server, settings.sender)
+        server.rset()
+    how = "without encryption" if settings.security == "none" else "with a verified certificate"
+    who = f", signed in as {settings.user}" if settings.user else ""
+    return f"Connected to {settings.host} {how}{who}. It accepts {settings.sender} as the sender. No mail was sent."

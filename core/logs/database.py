@@ -1,6 +1,5 @@
 """Reaching the log database."""
 
-import os
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
@@ -8,20 +7,19 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
-from urllib.parse import quote
 
 import sqlalchemy as sa
 
 from deltadesk.core.config.workspace import LogSettings
 from deltadesk.core.connections import databases
-from deltadesk.core.connections.network import is_on_network_drive
 from deltadesk.core.connections.registry import Connections
+from deltadesk.core.connections.sqlite_files import is_on_network_drive, may_write, read_only_uri
 from deltadesk.core.errors import DeltaDeskError
 from deltadesk.core.logs import schema
 
 T = TypeVar("T")
 
-DEFAULT_FILE = "logs.db"
+LOG_FILE = "logs.db"
 _MAPPED_BYTES = 1 << 30
 
 
@@ -43,7 +41,7 @@ class LogDatabase:
     def __init__(self, settings: LogSettings, connections: Connections, state_folder: Path) -> None:
         self.settings = settings
         self._connections = connections
-        self._default_file = state_folder.absolute() / DEFAULT_FILE
+        self._default_file = state_folder.absolute() / LOG_FILE
         self._engine: sa.Engine | None = None
         self._prepared = False
         self._opening = threading.Lock()
@@ -103,19 +101,19 @@ class LogDatabase:
             level = "READ COMMITTED" if self.url.get_backend_name() == "mysql" else None
             # `transact` tries again on a lost connection, which spares each write the round trip of a ping.
             engine = self._connections.engine(name, isolation_level=level, pool_pre_ping=False)
-        elif self._default_file.exists() and not os.access(self._default_file.parent, os.W_OK):
-            return sa.create_engine(self.url, creator=self._open_read_only, poolclass=sa.NullPool, hide_parameters=True)
+        elif self._default_file.exists() and not may_write(self._default_file):
+            return sa.create_engine(
+                self.url,
+                creator=lambda: sqlite3.connect(read_only_uri(self._default_file), uri=True),
+                poolclass=sa.NullPool,
+                hide_parameters=True,
+            )
         else:
             self._default_file.parent.mkdir(parents=True, exist_ok=True)
             engine = databases.create_engine(self.url)
         if engine.name == "sqlite":
             sa.event.listen(engine, "connect", partial(_tune_sqlite, not self.is_on_network_drive))
         return engine
-
-    def _open_read_only(self) -> sqlite3.Connection:
-        # A reader of a WAL database must make side files, unless a writer has made them.
-        mode = "mode=ro" if Path(f"{self._default_file}-wal").exists() else "immutable=1"
-        return sqlite3.connect(f"file:{quote(str(self._default_file))}?{mode}", uri=True)
 
     def _explained(self, error: Exception) -> LogDatabaseError:
         if isinstance(error, DeltaDeskError):

@@ -1,32 +1,11 @@
 """The log tables. A change here needs a migration and a new `FORMAT`."""
 
-from datetime import UTC, datetime
-from typing import Any
-
 import sqlalchemy as sa
+
+from deltadesk.core.connections.utc_time import UtcTime
 
 FORMAT = 1
 NAME_LENGTH = 255
-
-
-class Moment(sa.TypeDecorator[datetime]):
-    """An instant to the microsecond, kept in UTC."""
-
-    impl = sa.DateTime(timezone=True)
-    cache_ok = True
-
-    def load_dialect_impl(self, dialect: sa.Dialect) -> sa.types.TypeEngine[Any]:
-        if dialect.name != "mysql":
-            return self.impl_instance
-        from sqlalchemy.dialects.mysql import DATETIME
-
-        return DATETIME(fsp=6)
-
-    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
-        return value and value.astimezone(UTC)
-
-    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
-        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
 
 
 def storable(text: str, encoding: str = "utf-8") -> str:
@@ -50,7 +29,7 @@ events = sa.Table(
     metadata,
     sa.Column("id", _ID, primary_key=True),
     sa.Column("origin", _name(64), nullable=False),
-    sa.Column("time", Moment(), nullable=False),
+    sa.Column("time", UtcTime(), nullable=False),
     sa.Column("run", sa.BigInteger()),
     sa.Column("pipeline", _name(), nullable=False),
     sa.Column("step", _name(), nullable=False),
@@ -79,7 +58,7 @@ spools = sa.Table(
     metadata,
     sa.Column("name", _name(64), primary_key=True),
     sa.Column("position", sa.BigInteger(), nullable=False),
-    sa.Column("time", Moment(), nullable=False),
+    sa.Column("time", UtcTime(), nullable=False),
 )
 
 # As Alembic makes it, so that a new database is ready without importing Alembic.

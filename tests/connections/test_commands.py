@@ -5,6 +5,7 @@ import pytest
 from deltadesk.core.errors import ChangedOnDisk, SettingError
 from support.logs import log_to
 from support.scratch import table
+from support.web import WebServer
 
 ERP = {"kind": "database", "url": "postgresql://ann@127.0.0.1/erp"}
 
@@ -92,3 +93,15 @@ def test_a_connection_in_use_is_not_removed(ws, settings):
     ws.pipeline()
     ws.workspace.connections.remove("erp")
     assert settings.open().values == {}
+
+
+@pytest.mark.parametrize("proxy", ["socks://ann:kettle@127.0.0.1:1/", "http://ann:kettle@127.0.0.1:port"])
+def test_a_proxy_setting_that_cannot_be_used_is_named_and_not_quoted(ws, monkeypatch, proxy):
+    with WebServer() as web:
+        ws.write("workspace.toml", web.toml("crm"))
+        monkeypatch.setenv("all_proxy", proxy)
+        for variable in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(variable, raising=False)
+        said = ws.command("connections", "--test", code=1)
+    assert "proxy settings cannot be used" in said and "kettle" not in said
+    assert web.requests == []

@@ -213,3 +213,11 @@ def test_an_output_of_alerts_only_counts_and_owes_nothing(ws, mail):
     ws.pipeline(rest=email() + alerts)
     ws.run()
     assert [sent.subject for sent in mail.mails] == ["p: 2 new"]
+
+
+def test_the_usual_authorities_are_trusted_where_the_system_lists_none(ws, mail, monkeypatch):
+    mail.connect(ws, monkeypatch, ca_file=None)
+    for variable in ("SSL_CERT_FILE", "SSL_CERT_DIR"):
+        monkeypatch.delenv(variable, raising=False)
+    monkeypatch.setattr("certifi.where", lambda: str(ws.folder / "ca.pem"))
+    assert "with a verified certificate" in tried(ws)

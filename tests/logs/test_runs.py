@@ -99,7 +99,7 @@ def test_the_log_of_a_read_only_workspace_is_read_without_a_write(ws, monkeypatc
     write_events(ws, numbered(0, 2))
     state = ws.environment.state_folder
     before = sorted(state.iterdir())
-    monkeypatch.setattr("os.access", lambda *arguments: False)
+    monkeypatch.setattr("deltadesk.core.logs.database.may_write", lambda path: False)
     assert ws.workspace.logs.search(LogFilter()).page(0, 5) == numbered(0, 2)
     assert sorted(state.iterdir()) == before
 

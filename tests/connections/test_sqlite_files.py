@@ -1,10 +1,12 @@
+import errno
+import os
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from deltadesk.core.connections.network import file_system_of
+from deltadesk.core.connections.sqlite_files import file_system_of, may_write
 from support.logs import LogBench, numbered
 
 LINUX = """/dev/sda1 on / type ext4 (rw,relatime)
@@ -40,3 +42,14 @@ def test_a_log_that_moves_to_a_network_drive_leaves_wal_mode(tmp_path, monkeypat
         with closing(sqlite3.connect(tmp_path / "logs.db")) as database:
             modes += database.execute("PRAGMA journal_mode").fetchone()
     assert modes == ["wal", "delete"]
+
+
+@pytest.mark.parametrize(("code", "may"), [(errno.EACCES, False), (errno.EROFS, False), (errno.ENOSPC, True)])
+def test_a_folder_is_read_only_if_it_refuses_a_file_whatever_its_mode_says(tmp_path, monkeypatch, code, may):
+    def refuse(path):
+        raise OSError(code, os.strerror(code))
+
+    assert may_write(tmp_path / "new" / "store.db")
+    assert list(tmp_path.iterdir()) == []
+    monkeypatch.setattr(Path, "touch", refuse)
+    assert may_write(tmp_path / "new" / "store.db") == may
