@@ -15,17 +15,17 @@ from deltadesk.core.config.editing import open_document, save_document
 from deltadesk.core.config.workspace import WORKSPACE_FILE
 from deltadesk.core.environment import ID_FILE, Environment
 from deltadesk.core.errors import DeltaDeskError
-from deltadesk.core.files import replacing
+from deltadesk.core.files import STATE_FOLDER, replacing
+from deltadesk.core.logs.database import LOG_FILE
 from deltadesk.core.store import tables
 from deltadesk.core.store.copying import copy_store, copy_to_file
 from deltadesk.core.store.restores import note_restore
-from deltadesk.core.store.store import Store, connect_sqlite
+from deltadesk.core.store.store import STORE_FILE, Store, connect_sqlite
 
 Check = Callable[[], None]  # may raise to cancel
 
-_STORE = "store.db"
-_LOGS = ".deltadesk/logs.db"
-_FILES = (WORKSPACE_FILE, ID_FILE, "pipelines/*.toml", ".deltadesk/rejects/**/*")
+_LOGS = f"{STATE_FOLDER}/{LOG_FILE}"
+_FILES = (WORKSPACE_FILE, ID_FILE, "pipelines/*.toml", f"{STATE_FOLDER}/rejects/**/*")
 _NOT_RESTORED = "Nothing was restored."
 
 
@@ -36,9 +36,9 @@ def back_up(environment: Environment, path: Path, check: Check) -> None:
     if path.exists() and not _is_backup(path):
         raise DeltaDeskError(f"{path} exists and is not a backup.", remedy="Choose another name.")
     with replacing(path) as draft, tempfile.TemporaryDirectory() as scratch:
-        copies = {_STORE: Path(scratch, "store")}
+        copies = {STORE_FILE: Path(scratch, "store")}
         with environment.store.reading() as connection:
-            copy_to_file(connection, copies[_STORE], lambda rows: check())
+            copy_to_file(connection, copies[STORE_FILE], lambda rows: check())
         if (folder / _LOGS).exists():
             copies[_LOGS] = Path(scratch, "logs")
             _copy_log(folder / _LOGS, copies[_LOGS], environment.store.read_only)
@@ -53,7 +53,7 @@ def restore(
     """It never overwrites. With `local`, the store and the log go to SQLite whatever the settings said."""
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as undo:
         unpacked = Path(scratch)
-        _unpack(path, unpacked)
+        _unpack(path.expanduser(), unpacked)
         if local and (opened := open_document(unpacked / WORKSPACE_FILE)).text:
             logs = {name: value for name, value in opened.values.get("logs", {}).items() if name != "connection"}
             save_document(unpacked / WORKSPACE_FILE, opened.values | {"store": None, "logs": logs or None}, opened)
@@ -61,7 +61,9 @@ def restore(
         for name, file in files.items():
             if (folder / name).exists() and (folder / name).read_bytes() != file.read_bytes():
                 raise DeltaDeskError(f"{folder / name} differs from the backup.", _NOT_RESTORED, "Choose a new folder.")
-        for name, file in (files | ({_LOGS: unpacked / _LOGS} if (unpacked / _LOGS).exists() else {})).items():
+        if (unpacked / _LOGS).exists():
+            files[_LOGS] = unpacked / _LOGS
+        for name, file in files.items():
             if not (folder / name).exists():
                 with replacing(folder / name) as draft:
                     shutil.copyfile(file, draft)
@@ -85,7 +87,7 @@ def _restore_store(unpacked: Path, environment: Environment, check: Check) -> No
 
 
 def _is_backup(path: Path) -> bool:
-    return zipfile.is_zipfile(path) and zipfile.Path(path, _STORE).exists()
+    return zipfile.is_zipfile(path) and zipfile.Path(path, STORE_FILE).exists()
 
 
 def _own_files(folder: Path) -> Iterator[tuple[str, Path]]:
@@ -104,7 +106,7 @@ def _copy_log(source: Path, copy: Path, read_only: bool) -> None:
 def _unpack(path: Path, folder: Path) -> None:
     try:
         with zipfile.ZipFile(path) as archive:
-            archive.getinfo(_STORE)
+            archive.getinfo(STORE_FILE)
             archive.extractall(folder)
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError) as error:
         raise DeltaDeskError(f"{path.name} is not a DeltaDesk backup, or is damaged.", _NOT_RESTORED) from error

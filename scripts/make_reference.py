@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 import types
 from collections.abc import Iterator
 from pathlib import Path
@@ -122,19 +123,21 @@ def _commands(command: Any, words: list[str]) -> Iterator[str]:
     subcommands = getattr(command, "commands", {})
     if words and (not subcommands or command.invoke_without_command):
         arguments = [p for p in command.params if p.param_type_name == "argument"]
-        names = [p.metavar or p.name.upper() for p in arguments]
-        usage = [name if p.required else f"[{name}]" for p, name in zip(arguments, names, strict=True)]
-        yield from ("", f"### `deltadesk {' '.join([*words, *usage])}`", "", " ".join(command.help.split()))
-        context = typer.Context(command)
-        rows = [_row(*p.get_help_record(context)) for p in command.params if p.name != "workspace"]
-        yield from ("", "| Takes | Meaning |", "|---|---|", *rows) if rows else ()
+        usage = " ".join([*words, *(p.metavar for p in arguments)])
+        yield from ("", f"### `deltadesk {usage}`", "", " ".join(command.help.split()))
+        if rows := [_row(p, typer.Context(command)) for p in command.params if p.name != "workspace"]:
+            yield from ("", "| Takes | Meaning |", "|---|---|", *rows)
     for name in sorted(subcommands):
         yield from _commands(subcommands[name], [*words, name])
 
 
-def _row(name: str, meaning: str) -> str:
-    plain_name = name.replace("|", "\\|")
-    return f"| `{plain_name}` | {_cell(meaning.removesuffix('[required]'))} |"
+def _row(parameter: Any, context: typer.Context) -> str:
+    """As in the command's help, but without Python's names for types and ranges."""
+    if parameter.param_type_name == "argument":
+        return f"| `{parameter.metavar}` | {_cell(parameter.help)} |"
+    name = parameter.get_help_record(context)[0].replace("<str>", "TEXT").replace("<int range>", "N")
+    default = f" Default: {parameter.default}." if parameter.default and not parameter.is_flag else ""
+    return f"| `{_cell(re.sub('[<>]', '', name))}` | {_cell(parameter.help + default)} |"
 
 
 if __name__ == "__main__":

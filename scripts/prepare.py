@@ -49,8 +49,12 @@ def make_environment(folder):
         sys.exit("No virtual environment could be made. On Debian and Ubuntu: sudo apt-get install python3-venv")
 
 
+def program_in(folder, name):
+    return str(folder / SCRIPTS / (f"{name}.exe" if os.name == "nt" else name))
+
+
 def pip_install(folder, *arguments):
-    pip = [str(folder / SCRIPTS / "python"), "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+    pip = [program_in(folder, "python"), "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
     if subprocess.call([*pip, *arguments], cwd=ROOT):
         sys.exit("The libraries could not be installed. Check the network, and run this again.")
 

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from prepare import ROOT, SCRIPTS, VENV, install, install_qt_libraries, make_environment, pip_install
+from prepare import ROOT, SCRIPTS, VENV, install, install_qt_libraries, make_environment, pip_install, program_in
 
 PACKAGES = ("core", "gui", "resources")
 
@@ -16,7 +16,7 @@ def call(program, *arguments, environment=VENV, cwd=ROOT, **variables):
     programs = environment / SCRIPTS
     variables = {**os.environ, "PATH": f"{programs}{os.pathsep}{os.environ.get('PATH', '')}", **variables}
     variables.pop("PYTHONDONTWRITEBYTECODE", None)  # each run is a process, which would compile the core anew
-    return subprocess.call([str(programs / program), *map(str, arguments)], cwd=cwd, env=variables)
+    return subprocess.call([program_in(environment, program), *map(str, arguments)], cwd=cwd, env=variables)
 
 
 def run_demo(environment, folder):

@@ -6,7 +6,7 @@ from deltadesk.core.runs import attempt, failures
 from deltadesk.core.sources import file_state
 from support.scratch import Scratch
 
-pytest_plugins = ["support.servers"]
+pytest_plugins = ["support.servers", "support.secret_service"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from deltadesk.core.api.base import Access, ApiPart
 from deltadesk.core.errors import DeltaDeskError, SettingError
+from deltadesk.core.files import STATE_FOLDER
 from deltadesk.core.logs.filters import LogFilter
 from deltadesk.core.logs.spool import has_left_behind, waiting_events
 
@@ -39,7 +40,7 @@ class _TurnOver(Exception):
 class Logs(ApiPart):
     def __init__(self, access: Access) -> None:
         super().__init__(access)
-        self._state_folder = access.folder / ".deltadesk"
+        self._state_folder = access.folder / STATE_FOLDER
         self._databases: weakref.WeakKeyDictionary[Environment, LogDatabase] = weakref.WeakKeyDictionary()
         self._opening = threading.Lock()
 

@@ -72,7 +72,7 @@ class Schedule(ApiPart):
 
     def _require(self, name: str) -> None:
         if name not in pipeline_names(self._access.folder):
-            load_pipeline(self._access.folder, name)
+            load_pipeline(self._access.folder, name)  # Its error names the nearest pipeline.
         if not (info := self.info(name)).triggers and not info.error:
             raise SettingError(f"{name} has no triggers, so it runs only when someone starts it.")
 

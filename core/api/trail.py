@@ -13,6 +13,7 @@ from deltadesk.core.cache.verifying import misfits
 from deltadesk.core.config.workspace import WORKSPACE_FILE
 from deltadesk.core.environment import Environment
 from deltadesk.core.errors import SettingError, counted
+from deltadesk.core.files import STATE_FOLDER
 from deltadesk.core.store import tables, trail
 
 
@@ -57,5 +58,5 @@ class Trail(ApiPart):
     def _require_workspace(self) -> None:
         """In the wrong folder, an empty trail would pass and an empty backup would seem safe."""
         folder = self._access.folder
-        if not any((folder / name).exists() for name in ("pipelines", WORKSPACE_FILE, ".deltadesk")):
+        if not any((folder / name).exists() for name in ("pipelines", WORKSPACE_FILE, STATE_FOLDER)):
             raise SettingError(f"{folder} is not a workspace.", remedy="Name the right folder with --workspace.")

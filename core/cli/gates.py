@@ -15,7 +15,7 @@ ParamOption = Annotated[list[str] | None, typer.Option(metavar="K=V", help="Only
 
 
 def register(app: typer.Typer) -> None:
-    group = typer.Typer(rich_markup_mode=None, help="Show or clear what a delta gate remembers.")
+    group = typer.Typer(help="Show or clear what a delta gate remembers.")
     group.command()(show)
     group.command()(clear)
     app.add_typer(group, name="gate")

@@ -1,15 +1,18 @@
 """The commands of the reject inbox and its corrections."""
 
-from typing import Annotated
+from contextlib import closing
+from typing import Annotated, Literal
 
 import typer
 
 from deltadesk.core.cli.common import (
     HERE,
+    FormatHelp,
     JsonOption,
     NoteOption,
     OutputOption,
     WorkspaceOption,
+    format_of,
     output_file,
     print_json,
     say,
@@ -27,12 +30,12 @@ NumberArgument = Annotated[int, typer.Argument(metavar="NUMBER", help="The corre
 
 
 def register(app: typer.Typer) -> None:
-    rejects = typer.Typer(help="Work through the reject inbox.", rich_markup_mode=None)
+    rejects = typer.Typer(help="Work through the reject inbox.")
     rejects.command("list")(list_rejects)
     for command in (show, export, correct, dismiss):
         rejects.command()(command)
     app.add_typer(rejects, name="rejects")
-    corrections = typer.Typer(help="List, approve and remove corrections.", rich_markup_mode=None)
+    corrections = typer.Typer(help="List, approve and remove corrections.")
     corrections.command("list")(list_corrections)
     corrections.command()(approve)
     corrections.command()(remove)
@@ -50,9 +53,9 @@ def list_rejects(
     """Count the rejects by cause, and list them."""
     with Workspace.open(workspace) as opened:
         wanted = _filter(opened, pipeline, run, search)
-        causes, listing = opened.rejects.causes(wanted), opened.rejects.find(wanted)
-        found = listing.page(0, limit)
-        listing.close()
+        causes = opened.rejects.causes(wanted)
+        with closing(opened.rejects.find(wanted)) as listing:
+            found = listing.page(0, limit)
     if as_json:
         print_json({"total": listing.total, "causes": causes, "rejects": found})
         return
@@ -81,7 +84,7 @@ def show(
 
 
 def export(
-    format: Annotated[str, typer.Option(help="xlsx, csv or jsonl.")] = "csv",
+    given_format: Annotated[Literal["csv", "xlsx", "jsonl"] | None, FormatHelp] = None,
     output: OutputOption = None,
     pipeline: PipelineOption = None,
     run: RunOption = None,
@@ -89,6 +92,7 @@ def export(
     workspace: WorkspaceOption = HERE,
 ) -> None:
     """Write the rejects for the data's owner. With --output, their files go into a folder beside it."""
+    format = format_of(given_format, output, "csv")
     with Workspace.open(workspace) as opened, output_file(output, format) as path:
         done = opened.rejects.export(_filter(opened, pipeline, run, search), path, format, with_files=bool(output))
     if output:

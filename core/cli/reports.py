@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -19,10 +19,14 @@ from deltadesk.core.cli.common import (
     print_json,
     say,
 )
+from deltadesk.core.files import replacing
 from deltadesk.core.workspace import Workspace
 
 Format = Annotated[Literal["text", "html", "pdf", "xlsx"] | None, FormatHelp]
-_DAY = ["%Y-%m-%d"]
+
+
+def _day(name: str, help: str) -> Any:
+    return typer.Option(name, metavar="DAY", formats=["%Y-%m-%d"], help=help)
 
 
 def register(app: typer.Typer) -> None:
@@ -41,15 +45,16 @@ def report(
     format = format_of(given_format, output, "text")
     with Workspace.open(workspace) as opened, output_file(output, format) as path:
         if pipeline_file:
-            path.write_bytes(opened.reports.pipeline_text(number).encode())
+            with replacing(path) as draft:
+                draft.write_bytes(opened.reports.pipeline_text(number).encode())
         else:
             opened.reports.export_audit(number, path, format)
 
 
 def changes(
     name: ObjectArgument,
-    first: Annotated[datetime | None, typer.Option("--from", formats=_DAY, help="The first day.")] = None,
-    last: Annotated[datetime | None, typer.Option("--to", formats=_DAY, help="The last day.")] = None,
+    first: Annotated[datetime | None, _day("--from", "The first day, such as 2026-03-01.")] = None,
+    last: Annotated[datetime | None, _day("--to", "The last day.")] = None,
     given_format: Format = None,
     output: OutputOption = None,
     workspace: WorkspaceOption = HERE,
@@ -94,7 +99,7 @@ def restore(
     workspace: WorkspaceOption = HERE,
 ) -> None:
     """Make a new workspace from a backup. It never overwrites."""
-    workspace.mkdir(parents=True, exist_ok=True)
+    workspace.expanduser().mkdir(parents=True, exist_ok=True)
     with Workspace.open(workspace) as opened:
         opened.trail.restore(file, opened.folder, local=local)
-    say(f"The workspace was restored to {workspace.absolute()}.")
+    say(f"The workspace was restored to {opened.folder}.")

@@ -1,6 +1,7 @@
 """The commands that show what waits for review. `apply` and `discard` settle it."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from contextlib import closing
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def register(app: typer.Typer) -> None:
-    group = typer.Typer(help="See the plans that wait for review.", rich_markup_mode=None)
+    group = typer.Typer(help="See the plans that wait for review.")
     group.command("list")(list_plans)
     for command in (show, rename, tidy):
         group.command()(command)
@@ -34,7 +35,7 @@ def list_plans(as_json: JsonOption = False, workspace: WorkspaceOption = HERE) -
 
 def show(
     number: RunArgument,
-    change: Annotated[str, typer.Option(metavar="KIND", help="Only insert, update or delete.")] = "",
+    change: Annotated[Literal["insert", "update", "delete"] | None, typer.Option(help="Only this change.")] = None,
     field: Annotated[str, typer.Option(metavar="NAME", help="Only updates that change this field.")] = "",
     search: Annotated[str, typer.Option(metavar="TEXT", help="Only records with this text.")] = "",
     limit: Annotated[int, typer.Option(min=0, help="How many changes to print.")] = 50,
@@ -45,17 +46,15 @@ def show(
     from deltadesk.core.api.runs import ChangeFilter
     from deltadesk.core.config.names import did_you_mean, fold
 
-    if change not in ("", "insert", "update", "delete"):
-        raise SettingError(f'--change takes insert, update or delete, not "{change}".')
     with Workspace.open(workspace) as opened:
         plan, lost = opened.review.get(number), opened.review.lost_columns(number)
         fields = opened.runs.changed_fields(number)
         if plan.result.planned:
-            listing = opened.runs.changes(number, ChangeFilter("", change, "successful", field, search))
+            listing = opened.runs.changes(number, ChangeFilter("", change or "", "successful", field, search))
         else:
             listing = opened.review.records(number, search)
-        changes = [_change(listing.columns, row) for row in listing.page(0, limit)]
-        listing.close()
+        with closing(listing):
+            changes = [_change(listing.columns, row) for row in listing.page(0, limit)]
     if field and fold(field) not in map(fold, names := [column.name for column in listing.columns]):
         raise SettingError(f'The plan has no field "{field}".', remedy=did_you_mean(field, names))
     if as_json:

@@ -19,7 +19,7 @@ PipelineArgument = Annotated[str, typer.Argument(metavar="NAME", help="The pipel
 
 
 def register(app: typer.Typer) -> None:
-    group = typer.Typer(rich_markup_mode=None)
+    group = typer.Typer()
     group.callback(invoke_without_command=True)(schedule)
     group.command("list")(list_triggers)
     group.command()(pause)

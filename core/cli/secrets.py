@@ -83,4 +83,6 @@ def connections(
 def _ask(what: str, is_file: bool) -> str | Path:
     if not sys.stdin.isatty():
         return sys.stdin.buffer.read(1_000_000).decode("utf-8-sig", "surrogateescape").rstrip("\r\n")
-    return Path(input(f"{what} (its path): ").strip()).expanduser() if is_file else getpass.getpass(f"{what}: ")
+    if not is_file:
+        return getpass.getpass(f"{what}: ")
+    return Path(input(f"{what} (its path): ").strip().strip("\"'")).expanduser()  # A copied path may come in quotes.

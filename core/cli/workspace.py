@@ -28,7 +28,7 @@ def demo(
     """Make the demo workspace."""
     from deltadesk.core.demo import Demo
 
-    folder = workspace / folder
+    folder = workspace.expanduser() / folder.expanduser()  # Windows' shells leave a ~ as it is.
     if next_day:
         with Workspace.open(folder) as opened:
             say(Demo(opened).load_next_day().story)

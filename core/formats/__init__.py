@@ -1,1 +1,1 @@
-"""Writing records as CSV, JSON Lines, Excel and Parquet."""
+"""Writing records as CSV, JSON Lines, Excel and Parquet, and text for a terminal."""

@@ -4,6 +4,7 @@ import csv
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
 from itertools import chain, islice
@@ -24,11 +25,6 @@ _EXCEL_DIGITS = 15
 _EXCEL_FIRST_DAY = date(1900, 3, 1)  # Before it, Excel's calendar is a day off.
 
 
-def as_plain_text(text: str) -> str:
-    """Text that no spreadsheet will run as a formula."""
-    return f"'{text}" if re.match(FORMULA_START, text) and not re.fullmatch(PLAIN_NUMBER, text) else text
-
-
 def write_csv(
     path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]], *, escape_formulas: bool = True
 ) -> None:
@@ -37,12 +33,12 @@ def write_csv(
         writer = csv.writer(file)
         for row in chain([header], rows):
             texts = map(cells.display, row)
-            writer.writerow(map(as_plain_text, texts) if escape_formulas else texts)
+            writer.writerow(map(_as_plain_text, texts) if escape_formulas else texts)
 
 
-def write_xlsx(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]], sheet: str = "Records") -> None:
+def write_xlsx(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     with Workbook(path) as workbook:
-        workbook.add_table(sheet, header, rows)
+        workbook.add_table("Records", header, rows)
 
 
 class Workbook:
@@ -63,11 +59,18 @@ class Workbook:
         return self
 
     def __exit__(self, kind: object, error: object, trace: object) -> None:
-        with self._scratch:
+        from xlsxwriter.exceptions import FileCreateError
+
+        try:
             if error is None:
                 self.book.close()
+        except FileCreateError as wrapper:  # Callers expect the OSError itself, as from any other format.
+            raise wrapper.args[0] from None
+        finally:
             for sheet in self.book.worksheets():
-                sheet.row_data_fh.close()
+                with suppress(OSError):
+                    sheet.row_data_fh.close()
+            self._scratch.cleanup()
 
     def add_table(self, name: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         if len(header) > EXCEL_COLUMNS:
@@ -120,6 +123,11 @@ class Workbook:
             self.write_cell(sheet, number, column, value)
         if further > EXCEL_COLUMNS:
             raise DeltaDeskError(f"Row {number:,} holds more text than Excel can.", remedy="Choose another format.")
+
+
+def _as_plain_text(text: str) -> str:
+    """Text that no spreadsheet will run as a formula."""
+    return f"'{text}" if re.match(FORMULA_START, text) and not re.fullmatch(PLAIN_NUMBER, text) else text
 
 
 def _pieces(text: str) -> Iterator[str]:

@@ -1,7 +1,6 @@
 """Streaming log events into a file."""
 
 import json
-import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,13 +9,12 @@ from pathlib import Path
 from deltadesk.core.errors import SettingError, counted
 from deltadesk.core.files import replacing
 from deltadesk.core.formats import spreadsheets
+from deltadesk.core.formats.terminal import printable
 from deltadesk.core.logs.events import LogEvent
 from deltadesk.core.logs.reader import LogSearch
 
 # Called with the events written and their total. It may raise to give up, which leaves no file.
 ExportProgress = Callable[[int, int], None]
-
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 @dataclass(frozen=True)
@@ -48,9 +46,7 @@ def _write_text(path: Path, events: Iterable[LogEvent]) -> None:
             time = event.time.astimezone().isoformat(" ", "milliseconds")
             owner = " of ".join(filter(None, [f"run {event.run}" if event.run else "", event.pipeline]))
             place = ", ".join(filter(None, [owner, event.step, f"{event.log} log", event.level]))
-            entry = f"{time} {event.service} ({place})\n{event.message}\n\n"
-            # This format is often shown in a terminal, which data must not steer.
-            file.write(_CONTROL_CHARACTER.sub(lambda match: repr(match[0])[1:-1], entry))
+            file.write(printable(f"{time} {event.service} ({place})\n{event.message}\n\n"))
 
 
 def _write_jsonl(path: Path, events: Iterable[LogEvent]) -> None:

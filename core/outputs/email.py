@@ -33,7 +33,7 @@ class EmailOutput(Output):
         title="Mail server", description="The connection that sends the mail."
     )
     to: list[MailAddress] = Field(min_length=1, max_length=100, title="To", description="The recipients' addresses.")
-    subject: Text | None = Field(
+    subject: Annotated[Text, Hint("expando_line")] | None = Field(
         None,
         title="Subject",
         description="It may hold expando fields such as %Record.PROCESSED. Default: the pipeline and the counts.",
@@ -139,10 +139,10 @@ class EmailOutput(Output):
         run = handover.run
         stem = f"{run.pipeline}-{run.number}"
         if self.attach_report != "none":
-            from deltadesk.core.reports import render_report
+            from deltadesk.core.reports import audit_document, write_document
 
             path = run.engine.scratch_file()
-            path.write_bytes(render_report(run.environment, handover.result(), self.attach_report))
+            write_document(audit_document(run.environment, handover.result()), path, self.attach_report)
             yield f"{stem}-report.{'txt' if self.attach_report == 'text' else self.attach_report}", path
         if self.attach_records != "none":
             from deltadesk.core.formats.datasets import write_dataset

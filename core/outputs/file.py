@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import count
 from pathlib import Path, PureWindowsPath
@@ -81,7 +82,7 @@ class FileOutput(Output):
         if path.suffix.lower() not in _FORMATS:
             raise SettingError(f"{path.name} must end in .csv, .xlsx, .jsonl or .parquet.", setting=("path",))
         if surroundings.records(self) == "changes":
-            path = _unused(path.with_stem(f"{path.stem}-{run}"))
+            path = next(name for name in _numbered(path.with_stem(f"{path.stem}-{run}")) if not os.path.lexists(name))
         source = surroundings.source
         read = [surroundings.path(source.path), file_override] if isinstance(source, FileSource) else []
         if any(covers(one, path) for one in read if one):
@@ -114,9 +115,9 @@ def covers(read: Path, written: Path) -> bool:
     return re.fullmatch(re.escape(pattern).replace(r"\*", r"[^/\\]*").replace(r"\?", r"[^/\\]"), path) is not None
 
 
-def _unused(path: Path) -> Path:
-    names = (path.with_stem(f"{path.stem}-{number}") if number > 1 else path for number in count(1))
-    return next(name for name in names if not os.path.lexists(name))
+def _numbered(path: Path) -> Iterator[Path]:
+    """a.csv, a-2.csv, a-3.csv, …"""
+    return (path.with_stem(f"{path.stem}-{number}") if number > 1 else path for number in count(1))
 
 
 def _copy_attachments(handover: "Handover", folder: Path) -> None:
@@ -126,8 +127,7 @@ def _copy_attachments(handover: "Handover", folder: Path) -> None:
         if file.path is None:
             handover.step.warn(file.problem)
             continue
-        names = (file.path.with_stem(f"{file.path.stem}-{n}") if n > 1 else file.path for n in count(1))
-        name = next(path.name for path in names if path.name.casefold() not in taken)
+        name = next(path.name for path in _numbered(file.path) if path.name.casefold() not in taken)
         taken.add(name.casefold())
         with replacing(folder / name) as draft:
             shutil.copyfile(file.path, draft)

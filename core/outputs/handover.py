@@ -182,9 +182,11 @@ class Handover:
 
     def _attached(self, dataset: Dataset) -> list[Attachment]:
         source = self.surroundings.source
+        if not source.attachments:
+            return []
         found: dict[str, Attachment] = {}
-        folders = attachment_folders(source, self.run) if source.attachments else ()
-        for table in dataset.top.walk() if source.attachments else ():
+        folders = attachment_folders(source, self.run)
+        for table in dataset.top.walk():
             if column := next(filter(None, map(table.find, self.surroundings.attachments)), None):
                 kept = "operation <> 'delete'" if table.columns[-1].sql == "operation" else "true"
                 query = f"SELECT {cell_of(column.sql, column.type)} FROM {table.relation} WHERE {kept} ORDER BY _row"

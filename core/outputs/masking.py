@@ -39,7 +39,8 @@ def masked(text: str, values: list[str]) -> str:
         for start in range(len(text) - size + 1):
             piece = text[start : start + size].lower()
             alone = not text[start - 1 : start].isalnum() and not text[start + size : start + size + 1].isalnum()
-            if piece in whole if size == _SHORTEST_FRAGMENT else alone and piece in short:
+            is_quoted = piece in whole if size == _SHORTEST_FRAGMENT else (alone and piece in short)
+            if is_quoted:
                 hidden[start : start + size] = [True] * size
     runs = groupby(zip(text, hidden, strict=True), key=lambda pair: pair[1])
     return "".join(MASK if hide else "".join(letter for letter, _ in letters) for hide, letters in runs)

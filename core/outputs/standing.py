@@ -29,8 +29,8 @@ class Backlog:
     @property
     def sentence(self) -> str:
         noun = "change" if self.records == "changes" else "record"
-        parts = [f"{counted(self.waiting, noun)} waiting"] * bool(self.waiting)
-        parts += [f"{self.set_aside:,} set aside"] * bool(self.set_aside)
+        parts = [f"{counted(self.waiting, noun)} waiting"] if self.waiting else []
+        parts += [f"{self.set_aside:,} set aside"] if self.set_aside else []
         return ", ".join(parts) or ("Up to date" if self.is_clear else "Not delivered")
 
 

@@ -1,6 +1,5 @@
 """The audit report and the change report, in four formats."""
 
-import tempfile
 from importlib import import_module
 from pathlib import Path
 
@@ -23,10 +22,3 @@ def write_document(document: Document, path: Path, format: str) -> None:
         raise SettingError(f'"{format}" is not a format for a report.', remedy=f"Use one of: {', '.join(FORMATS)}.")
     with replacing(path) as draft:
         import_module(f"{__name__}.as_{format}").write(document, draft)
-
-
-def render_report(environment: Environment, result: RunResult, format: str) -> bytes:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "report"
-        write_document(audit_document(environment, result), path, format)
-        return path.read_bytes()

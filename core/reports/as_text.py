@@ -1,9 +1,9 @@
 """A report as plain text."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from deltadesk.core.formats.terminal import one_line
 from deltadesk.core.reports.document import Block, Cell, Document, Facts, Lines, Table, shown
 
 _BAR_WIDTH = 30
@@ -17,12 +17,7 @@ def write(document: Document, path: Path) -> None:
         for number, block in enumerate(section.blocks):
             lines += [""] * bool(number) + list(_block(block))
     lines += ["", *document.footer]
-    path.write_text("".join(f"{_one_line(line).rstrip()}\n" for line in lines), encoding="utf-8")
-
-
-def _one_line(text: str) -> str:
-    """A value can neither forge a line of the report nor steer a terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", lambda match: ascii(match[0])[1:-1], text)
+    path.write_text("".join(f"{one_line(line).rstrip()}\n" for line in lines), encoding="utf-8")
 
 
 def _block(block: Block) -> Iterator[str]:

@@ -20,18 +20,10 @@ from deltadesk.core.results import RunResult
 from deltadesk.core.store import tables, trail
 
 HEADER = (
-    "Time",
-    "Key",
-    "Change",
-    "Field",
-    "Old value",
-    "New value",
-    "Made by",
-    "Source file",
-    "Run by",
-    "Approved by",
-    "Note",
-)
+    "Time", "Key", "Change", "Field", "Old value", "New value",
+    "Made by", "Source file", "Run by", "Approved by", "Note",
+)  # fmt: skip
+_EARLIEST, _LATEST = date(1971, 1, 1), date(2999, 12, 31)  # Windows has no local time much beyond these.
 
 
 @dataclass(frozen=True)
@@ -44,11 +36,8 @@ class Period:
         """Whole days in the computer's time zone, both included."""
         if first and last and first > last:
             raise SettingError("The first day is after the last.")
-        bounds = (
-            first if first and first.year > 1970 else None,
-            max(last, date(1971, 1, 1)) + timedelta(1) if last and last < date(9999, 1, 1) else None,
-        )
-        return cls(*(datetime.combine(day, datetime.min.time()).astimezone() if day else None for day in bounds))
+        since = _midnight(first) if first and first >= _EARLIEST else None
+        return cls(since, _midnight(last + timedelta(1)) if last and last < _LATEST else None)
 
     @property
     def bounds(self) -> list[sa.ColumnElement[bool]]:
@@ -64,7 +53,7 @@ class ChangeReport:
     def __init__(self, engine: Engine, connection: sa.Connection, cached: CacheObject, period: Period) -> None:
         self._engine, self._cached, self._period = engine, cached, period
         self._head, column = trail.head(connection), tables.commits.c
-        self.commits = journal.commits_where(
+        self._commits = journal.commits_where(
             connection, column.object_id == cached.id, column.changes > 0, *period.bounds
         )
         self._keys = _keys_by_commit(journal.commits_of(connection, cached.id), cached.state)
@@ -73,13 +62,13 @@ class ChangeReport:
                    coalesce(a[slot], '') AS new
             FROM (SELECT *, unnest(range(1, {len(cached.state.fields) + 1})) AS slot
                   FROM (SELECT * EXCLUDE (before, after), {split("before")} AS b, {split("after")} AS a
-                        FROM {journal.events(engine, connection, self.commits)}))
+                        FROM {journal.events(engine, connection, self._commits)}))
             WHERE old <> new
         """)
         self.total = engine.count(self._fields)
 
     def document(self, rows: Iterator[tuple[Cell, ...]], made: str) -> Document:
-        changes = counted(sum(commit.changes for commit in self.commits), "change")
+        changes = counted(sum(commit.changes for commit in self._commits), "change")
         facts = (
             ("Key", ", ".join(self._cached.state.key)),
             ("Contents", f"{changes} to records, {counted(self.total, 'field')}"),
@@ -100,16 +89,15 @@ class ChangeReport:
         state, names = self._cached.state, set(map(fold, sensitive))
         hidden = {slot for slot, field in enumerate(state.fields) if _is_sensitive(field, names)}
         about = {
-            commit.id: (local_time(commit.time), _origin(commit, runs.get(commit.run or 0))) for commit in self.commits
+            commit.id: (local_time(commit.time), _origin(commit, runs.get(commit.run or 0))) for commit in self._commits
         }
         done, last_event, name = 0, None, ""
         for batch in self._engine.batches(f"FROM {self._fields} ORDER BY event, slot LIMIT {limit or 'NULL'}"):
             for event, commit_id, key, operation, corrections, slot, *values in batch:
                 if event != last_event:
-                    last_event, name = (
-                        event,
-                        _key_text(key, self._keys[commit_id][operation != "delete"], state, hidden),
-                    )
+                    key_before, key_after = self._keys[commit_id]
+                    name = _key_text(key, key_before if operation == "delete" else key_after, state, hidden)
+                    last_event = event
                 old, new = (MASK if cell and slot in hidden else _value(cell) for cell in values)
                 time, (*origin, note) = about[commit_id]
                 note = f"{note} {corrections or ''}".strip()
@@ -117,6 +105,10 @@ class ChangeReport:
             done += len(batch)
             if progress:
                 progress(done, self.total)
+
+
+def _midnight(day: date) -> datetime:
+    return datetime.combine(min(max(day, _EARLIEST), _LATEST), datetime.min.time()).astimezone()
 
 
 def _keys_by_commit(commits: list[journal.Commit], now: ObjectState) -> dict[int, tuple[tuple[str, ...], ...]]:

@@ -1,7 +1,9 @@
 import json
+import zipfile
 
 import pytest
 
+from deltadesk.core.cli import main
 from support.scratch import OBJECT, table
 
 
@@ -73,6 +75,27 @@ def test_an_output_gets_its_format_from_its_name_and_a_link_stays_a_link(ws, mon
     ws.command("cache", "export", OBJECT, "--output", "~/link.parquet")
     assert (ws.folder / "real").read_bytes().startswith(b"PAR1")
     assert "is not a file" in ws.command("report", 1, "--output", ws.folder, code=1)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [("cache", "export", OBJECT), ("rejects", "export"), ("logs", "export"), ("report", 1), ("changes", OBJECT)],
+)
+def test_every_export_to_a_workbooks_name_is_a_workbook(ws, command):
+    ws.pipeline()
+    ws.run(table([1]))
+    ws.command(*command, "--output", ws.folder / "a.xlsx")
+    assert "xl/workbook.xml" in zipfile.ZipFile(ws.folder / "a.xlsx").namelist()
+
+
+def test_a_demo_and_a_restore_go_to_the_home_folder_for_a_tilde(ws, monkeypatch, tmp_path):
+    monkeypatch.chdir(ws.folder)
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    assert main(["demo", "~/demo"]) == main(["backup", "~/a.zip", "--workspace", "~/demo"]) == 0
+    assert main(["restore", "~/a.zip", "--workspace", "~/copy"]) == 0
+    assert (tmp_path / "copy/pipelines/customers.toml").is_file()
+    assert list(ws.folder.iterdir()) == []
 
 
 def test_the_wrong_folder_is_neither_verified_nor_backed_up(ws):

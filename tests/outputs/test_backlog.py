@@ -69,7 +69,7 @@ def test_the_preview_takes_unsaved_settings_and_writes_nothing(ws, target):
     ws.pipeline()
     ws.run(table([1, 2]))
     output = {"kind": "database", "connection": "target", "table": "other"}
-    values = {**ws.workspace.pipelines.open("p").values, "outputs": [output]}
+    values = {**ws.workspace.drafts.saved("p").content.values, "outputs": [output]}
     sentence = ws.workspace.outputs.preview_values("p", values, 0).sentence
     assert sentence == "The first delivery creates the table and adds 2 rows."
     assert target.sql("select name from sqlite_master where type = 'table'") == [("t",)]

@@ -1,3 +1,4 @@
+import errno
 import json
 
 import openpyxl
@@ -155,3 +156,14 @@ def test_records_that_an_output_never_got_are_owed_until_the_source_is_read_agai
     assert "Run the pipeline" in ws.execute(DeliverRequest("p"), "partial").message
     ws.run()
     assert [one.is_clear for one in ws.workspace.outputs.backlog("p")] == [True, True]
+
+
+def test_a_workbook_that_fills_the_disk_fails_only_its_own_output(ws, monkeypatch):
+    def full(*arguments, **options):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("xlsxwriter.workbook.ZipFile", full)
+    ws.pipeline(rest=file_output("out/a.xlsx", REJECT) + file_output("out/b.csv"))
+    assert "a-1.xlsx could not be written: No space left" in ws.run(table([1]), status="partial").message
+    assert written(ws) == ["b-1.csv"]
+    assert "No space left" in ws.workspace.outputs.backlog("p")[0].failure

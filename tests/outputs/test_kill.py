@@ -25,7 +25,7 @@ def test_after_a_kill_during_delivery_the_next_run_makes_the_table_equal_the_cac
     ws.run(table(range(1000)))
     ws.write("data.csv", table(range(10, 1100), "b"))
     # A lock on one row holds the run in its sixth batch.
-    with target.server.engine().begin() as holder:
+    with target.engine.begin() as holder:
         holder.exec_driver_sql("select 1 from t where id = '555' for update")
         process = subprocess.Popen([sys.executable, "-c", RUN, ws.folder], env=os.environ)
         try:
@@ -47,7 +47,7 @@ def test_cancel_ends_a_run_that_waits_for_a_locked_row(ws, request, monkeypatch)
     ws.pipeline(rest=database_output())
     ws.run(table([1, 2]))
     ws.write("data.csv", table([1, 2], "b"))
-    with target.server.engine().begin() as holder:
+    with target.engine.begin() as holder:
         holder.exec_driver_sql("select 1 from t where id = '2' for update")
         handle = ws.workspace.start(RunRequest("p"))
         wait_until(lambda: target.sql(WAITING), "the run to reach the locked row")

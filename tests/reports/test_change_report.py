@@ -43,6 +43,8 @@ def test_both_days_of_a_period_are_included(ws):
     today = ws.run(table([1])).started.astimezone().date()
     assert len(rows_of(ws, "--from", today, "--to", date.today())) == 2
     assert rows_of(ws, "--to", today - timedelta(1)) == rows_of(ws, "--from", date.today() + timedelta(1)) == []
+    assert len(rows_of(ws, "--from", date.min, "--to", date.max)) == 2
+    assert rows_of(ws, "--to", date.min) == rows_of(ws, "--from", date.max) == []
 
 
 def test_a_pdf_holds_every_row_up_to_its_limit(ws, monkeypatch):

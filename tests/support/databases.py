@@ -1,14 +1,21 @@
-"""A database of any kind as a workspace's connection `erp`."""
+"""A database of any kind as a workspace's connection."""
 
 import pytest
 import sqlalchemy as sa
 
 
-class SourceDatabase:
-    def __init__(self, kind, engine, served=None):
+class ConnectedDatabase:
+    def __init__(self, ws, kind, request, monkeypatch, name):
+        """`kind` is sqlite, postgres or mariadb."""
         self.kind = kind
-        self.engine = engine
-        self.served = served
+        self.served = None if kind == "sqlite" else request.getfixturevalue(kind).database()
+        if self.served:
+            ws.write("workspace.toml", self.served.toml(name))
+            monkeypatch.setenv(f"DELTADESK_SECRET_{name.upper()}", self.served.password)
+            self.engine = self.served.engine()
+        else:
+            ws.write("workspace.toml", f'[connections.{name}]\nkind = "database"\nurl = "sqlite:///{name}.db"\n')
+            self.engine = sa.create_engine(f"sqlite:///{ws.folder / name}.db", poolclass=sa.NullPool)
 
     def sql(self, *statements):
         """The last statement's rows. The text goes to the driver as it is."""
@@ -25,14 +32,8 @@ class SourceDatabase:
 
 
 def connected(kind, request, ws):
-    """`kind` is sqlite, postgres or mariadb."""
-    if kind == "sqlite":
-        ws.write("workspace.toml", '[connections.erp]\nkind = "database"\nurl = "sqlite:///erp.db"\n')
-        return SourceDatabase(kind, sa.create_engine(f"sqlite:///{ws.folder / 'erp.db'}", poolclass=sa.NullPool))
-    served = request.getfixturevalue(kind).database()
-    ws.write("workspace.toml", served.toml("erp"))
-    request.getfixturevalue("monkeypatch").setenv("DELTADESK_SECRET_ERP", served.password)
-    return SourceDatabase(kind, served.engine(), served)
+    """The connection `erp`, for a source."""
+    return ConnectedDatabase(ws, kind, request, request.getfixturevalue("monkeypatch"), "erp")
 
 
 def only_on(*kinds):

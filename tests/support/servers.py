@@ -1,4 +1,4 @@
-"""Throwaway PostgreSQL and MariaDB servers on loopback, and a real Secret Service keyring, as pytest fixtures."""
+"""Throwaway PostgreSQL and MariaDB servers on loopback, as pytest fixtures."""
 
 import os
 import shutil
@@ -7,7 +7,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -199,75 +199,8 @@ class MariaDB(Server):
         self.administer(f"CREATE DATABASE {name}", f"GRANT ALL ON {name}.* TO steward")
 
 
-class SecretService:
-    """GNOME Keyring on a session bus of its own. `environment` leads a process to it."""
-
-    def __enter__(self):
-        bus, daemon = program("dbus-daemon", "dbus"), program("gnome-keyring-daemon", "gnome-keyring")
-        self.folder = Path(tempfile.mkdtemp(prefix="deltadesk-keyring-"))
-        self._processes = []
-        address = f"unix:path={self.folder}/bus"
-        self.environment = {
-            "DBUS_SESSION_BUS_ADDRESS": address,
-            "PYTHON_KEYRING_BACKEND": "keyring.backends.SecretService.Keyring",
-        }
-        # Without service folders the bus starts nothing by itself, such as a prompt for the password.
-        (self.folder / "bus.conf").write_text(
-            f"<busconfig><type>session</type><listen>{address}</listen><policy context='default'>"
-            "<allow send_destination='*'/><allow receive_sender='*'/><allow own='*'/></policy></busconfig>"
-        )
-        try:
-            self._spawn(bus, "--nofork", f"--config-file={self.folder}/bus.conf")
-            wait_until((self.folder / "bus").exists, "the session bus")
-            self._spawn(daemon, "--foreground", "--unlock", "--components=secrets", given=b"keyring password")
-            wait_until(self._is_ready, "the keyring")
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
-
-    def __exit__(self, *error):
-        for process in reversed(self._processes):
-            process.terminate()
-            process.wait(30)
-        shutil.rmtree(self.folder, ignore_errors=True)
-
-    def lock(self):
-        with self._collection() as collection:
-            collection.lock()
-
-    def labels(self):
-        with self._collection() as collection:
-            return sorted(item.get_label() for item in collection.get_all_items())
-
-    @contextmanager
-    def _collection(self):
-        import secretstorage
-        from jeepney.io.blocking import open_dbus_connection
-
-        with closing(open_dbus_connection(self.environment["DBUS_SESSION_BUS_ADDRESS"])) as connection:
-            yield secretstorage.Collection(connection)
-
-    def _is_ready(self):
-        from secretstorage.exceptions import SecretStorageException
-
-        try:
-            with self._collection() as collection:
-                return not collection.is_locked()
-        except (SecretStorageException, OSError):
-            return False
-
-    def _spawn(self, *command, given=b""):
-        environment = {**self.environment, "HOME": str(self.folder), "XDG_RUNTIME_DIR": str(self.folder)}
-        quiet = subprocess.DEVNULL
-        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env=environment)
-        self._processes.append(process)
-        with process.stdin:
-            process.stdin.write(given)
-
-
 @contextmanager
-def _started(service):
+def started(service):
     try:
         with service:
             yield service
@@ -280,13 +213,13 @@ def _started(service):
 @pytest.fixture(scope="session")
 def postgres():
     """Each test process has its own server, so a test may stop it: `with postgres.stopped(): ...`."""
-    with _started(Postgres()) as server:
+    with started(Postgres()) as server:
         yield server
 
 
 @pytest.fixture(scope="session")
 def mariadb():
-    with _started(MariaDB()) as server:
+    with started(MariaDB()) as server:
         yield server
 
 
@@ -294,15 +227,3 @@ def mariadb():
 def server_database(request):
     """A fresh database on each kind of server."""
     return request.getfixturevalue(request.param).database()
-
-
-@pytest.fixture
-def secret_service(monkeypatch):
-    """An empty, unlocked keyring, which this process and its children use."""
-    import keyring.core
-
-    with _started(SecretService()) as service:
-        for name, value in service.environment.items():
-            monkeypatch.setenv(name, value)
-        monkeypatch.setattr(keyring.core, "_keyring_backend", None)
-        yield service

@@ -22,6 +22,7 @@ class TargetFailure(DeltaDeskError):
 
 
 def require_supported(connections: Connections, name: str) -> str:
+    """Returns where the class for its driver is."""
     if (driver := connections.url(name).get_driver_name()) not in _TARGETS:
         raise SettingError(
             f'A database output cannot write through the driver of the connection "{name}".',

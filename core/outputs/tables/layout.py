@@ -52,7 +52,8 @@ def wanted_columns(
     slots = sorted(
         (slot for slot in state.shown_slots if slot in keys or slot not in skipped), key=lambda s: s not in keys
     )
-    wanted = [Wanted(s, f := state.fields[s], names.get(fold(f.name), f.name), s in keys) for s in slots]
+    fields = {slot: state.fields[slot] for slot in slots}
+    wanted = [Wanted(slot, f, names.get(fold(f.name), f.name), slot in keys) for slot, f in fields.items()]
     taken = {fold(mark)} if mark else set()
     for one in wanted:
         if fold(one.name) in taken:

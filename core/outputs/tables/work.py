@@ -61,11 +61,11 @@ def work_of(feed: Feed, key: Sequence[str]) -> Work:
         puts = one_for_each_key(engine, records, slots)
     # Records that an earlier key told apart each have a row, and an update would leave them all.
     several_rows = "count(DISTINCT key) FILTER (operation = 'delete') > 1"
-    deletes = engine.table(f"""
+    deletes = f"""
         SELECT max(event) AS event, any_value(data) AS data, NULL::VARCHAR AS cause FROM ({earlier})
         GROUP BY identity HAVING {several_rows} OR identity NOT IN (SELECT {_identity("data", slots)} FROM {puts})
-    """ if engine.count(pending, "before NOT NULL") else f"FROM {puts} LIMIT 0")  # fmt: skip
-    return Work(puts, deletes)
+    """
+    return Work(puts, engine.table(deletes if engine.count(pending, "before NOT NULL") else f"FROM {puts} LIMIT 0"))
 
 
 def one_for_each_key(engine: Engine, records: str, slots: Sequence[int]) -> str:
