@@ -5,6 +5,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from operator import itemgetter
 from types import TracebackType
 from typing import Self
 
@@ -15,7 +16,7 @@ from deltadesk.core.audit.summary import expand
 from deltadesk.core.config.settings import StepSettings
 from deltadesk.core.engine.dataset import Dataset, Table
 from deltadesk.core.errors import DeltaDeskError, SettingError, SettingPath, counted
-from deltadesk.core.logs.events import LogEvent
+from deltadesk.core.logs.events import Series
 from deltadesk.core.results import Counters, StepResult
 
 
@@ -219,10 +220,12 @@ class Step:
         self._logged = self._flagged
         for batch in self.engine.batches(unlogged):
             self.run.monitor.check()
-            # There may be a million, so what they share is worked out once.
-            shared = self.run.event("error", "", step=self.name, log="detail", service=self._service)
-            where, scrub = shared[:5], self.run.environment.connections.scrub
-            self.run.log.write(LogEvent(*where, level, level, shared.service, scrub(text)) for level, text in batch)
+            shared = {
+                level: self.run.event(level, "", step=self.name, log="detail", service=self._service)
+                for level in ("error", "warning")
+            }
+            scrub, alike = self.run.environment.connections.scrub, itertools.groupby(batch, itemgetter(0))
+            self.run.log.write_series([Series(shared[level], [scrub(t) for _, t in rows]) for level, rows in alike])
 
     @property
     def _service(self) -> str:

@@ -12,13 +12,12 @@ import sqlalchemy as sa
 
 from deltadesk.core.logs import tables
 from deltadesk.core.logs.database import LogDatabase
-from deltadesk.core.logs.events import series
 from deltadesk.core.logs.spool import Parcel, Spool
 
 # Servers limit the size of a statement, so a longer message goes on in further events.
 _MESSAGE_LENGTH = 500_000
 _LONG_SERIES = 100
-_Series = tuple[dict[str, Any], list[str]]  # the columns that its events share, and their messages
+_Rows = tuple[dict[str, Any], list[str]]  # the columns that its events share, and their messages
 # From a JSON array to a table of its texts, in order.
 _UNPACKERS: dict[str, Callable[[str], Any]] = {
     "sqlite": sa.func.json_each,
@@ -40,18 +39,18 @@ class Delivery:
     def send(self, spool: Spool) -> None:
         while not spool.has_arrived:
             parcel = spool.next_parcel()
-            if parcel.events and (position := self.send_parcel(parcel)) != parcel.end:
+            if parcel.series and (position := self._send_parcel(parcel)) != parcel.end:
                 parcel = spool.next_parcel(up_to=position)
             spool.mark_arrived(parcel)
             self._on_progress()
 
-    def send_parcel(self, parcel: Parcel) -> int:
+    def _send_parcel(self, parcel: Parcel) -> int:
         """Write the parcel unless its start has arrived before. Return the position that has now arrived."""
 
         def write(connection: sa.Connection) -> int:
             if (position := _claim(connection, parcel)) is not None:
                 return position
-            rows = _series(parcel, _encoding(connection))
+            rows = _rows(parcel, _encoding(connection))
             steps = {(row["pipeline"], row["step"]) for row, _ in rows}
             if not steps <= self._noted_steps.get(parcel.origin, set()):
                 self._note_steps(connection, parcel.origin, steps)
@@ -96,7 +95,7 @@ def _encoding(connection: sa.Connection) -> str:
         return "ascii"
 
 
-def _series(parcel: Parcel, encoding: str) -> list[_Series]:
+def _rows(parcel: Parcel, encoding: str) -> list[_Rows]:
     """Values that no database refuses, since one refused event would hold up all that follow it."""
     return [
         (
@@ -117,11 +116,11 @@ def _series(parcel: Parcel, encoding: str) -> list[_Series]:
                 for start in range(0, len(message) or 1, _MESSAGE_LENGTH)
             ],
         )
-        for event, messages in series(parcel.events)
+        for event, messages in parcel.series
     ]
 
 
-def _insert(connection: sa.Connection, rows: list[_Series]) -> None:
+def _insert(connection: sa.Connection, rows: list[_Rows]) -> None:
     events = tables.events
     unpack = _UNPACKERS.get(connection.dialect.name)
     if unpack is None or sum(len(messages) for _, messages in rows) < _LONG_SERIES * len(rows):

@@ -1,6 +1,6 @@
 """Log events, and what a run writes them to."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from itertools import groupby
 from operator import itemgetter
@@ -19,16 +19,30 @@ class LogEvent(NamedTuple):
     message: str
 
 
-def series(events: Iterable[LogEvent]) -> Iterator[tuple[LogEvent, list[str]]]:
-    """The first of each series of events that differ only in their message, such as a step's errors, and those."""
-    for shared, alike in groupby(events, itemgetter(slice(-1))):
-        messages = [event.message for event in alike]
-        yield LogEvent._make((*shared, messages[0])), messages
+class Series(NamedTuple):
+    """Events that differ only in their message, such as a step's errors. There may be too many to make each one."""
+
+    shared: LogEvent  # without a message
+    messages: list[str]
+
+
+def as_series(events: Iterable[LogEvent]) -> list[Series]:
+    return [
+        Series(LogEvent._make((*shared, "")), [event.message for event in alike])
+        for shared, alike in groupby(events, itemgetter(slice(-1)))
+    ]
+
+
+def count_events(batch: Sequence[Series]) -> int:
+    return sum(len(series.messages) for series in batch)
 
 
 class Log(Protocol):
     def write(self, events: Iterable[LogEvent]) -> None:
         """Log the events in order. Whether this waits for the database depends on the logging mode."""
+
+    def write_series(self, batch: Sequence[Series]) -> None:
+        """The same for one batch, which is not empty and is small enough for one transaction."""
 
     def stop_failing(self) -> None:
         """The cache is written or the run has ended, so from now on an outage only delays events."""
@@ -41,6 +55,9 @@ class NoLog:
     """For previews, which leave no trace."""
 
     def write(self, events: Iterable[LogEvent]) -> None:
+        pass
+
+    def write_series(self, batch: Sequence[Series]) -> None:
         pass
 
     def stop_failing(self) -> None:

@@ -12,11 +12,11 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
-from deltadesk.core.logs.events import LogEvent, series
+from deltadesk.core.logs.events import LogEvent, Series, count_events
 
 SPOOL_FOLDER = "log-spool"
 _SUFFIX = ".spool"
@@ -33,7 +33,7 @@ class Parcel:
     start: int
     end: int
     origin: str
-    events: list[LogEvent]
+    series: list[Series]
 
 
 class Spool:
@@ -81,9 +81,9 @@ class Spool:
         with self._access:
             return sum(map(len, self._held.values()))
 
-    def append(self, origin: str, events: Sequence[LogEvent], *, may_hold: bool = False) -> None:
-        batch = [origin, [(first.time.isoformat(), *first[1:-1], messages) for first, messages in series(events)]]
-        line = json.dumps(batch, ensure_ascii=False, separators=(",", ":")).encode(errors="replace") + b"\n"
+    def append(self, origin: str, batch: Sequence[Series], *, may_hold: bool = False) -> None:
+        rows = [(shared.time.isoformat(), *shared[1:-1], messages) for shared, messages in batch]
+        line = json.dumps([origin, rows], ensure_ascii=False, separators=(",", ":")).encode(errors="replace") + b"\n"
         with self._access:
             self._held[self.end] = line
             try:
@@ -93,7 +93,7 @@ class Spool:
                     del self._held[self.end]
                     raise
             self.end += len(line)
-            self._waiting += len(events)
+            self._waiting += count_events(batch)
             self._put_header()
 
     def write_held(self) -> None:
@@ -105,7 +105,7 @@ class Spool:
         """What follows the events that have arrived, in a bounded size."""
         with self._access:
             end, held = self.end if up_to is None else min(up_to, self.end), dict(self._held)
-        position, origin, events = self.arrived, "", list[LogEvent]()
+        position, origin, series = self.arrived, "", list[Series]()
         with self._path.open("rb") as file:
             while position < end and position - self.arrived < _PARCEL_BYTES:
                 file.seek(position)
@@ -114,14 +114,14 @@ class Spool:
                 # Only a write that a crash cut short is unreadable, and its caller never went on.
                 with suppress(ValueError, TypeError):
                     origin, rows = json.loads(line)
-                    events.extend(event for row in rows for event in _events(row))
-        return Parcel(self.name, self.arrived, position, origin, events)
+                    series += map(_series, rows)
+        return Parcel(self.name, self.arrived, position, origin, series)
 
     def mark_arrived(self, parcel: Parcel) -> None:
         with self._access:
             self.arrived = parcel.end
             self._held = {position: line for position, line in self._held.items() if position >= parcel.end}
-            self._waiting = max(0, self._waiting - len(parcel.events))
+            self._waiting = max(0, self._waiting - count_events(parcel.series))
             self._put_header()
 
     def close(self) -> None:
@@ -191,6 +191,5 @@ def _parse_header(header: bytes) -> tuple[int, int]:
     return arrived, waiting
 
 
-def _events(row: list[Any]) -> list[LogEvent]:
-    shared = (datetime.fromisoformat(row[0]).astimezone(UTC), *row[1:-1])
-    return [LogEvent._make((*shared, message)) for message in row[-1]]
+def _series(row: list[Any]) -> Series:
+    return Series(LogEvent._make((datetime.fromisoformat(row[0]), *row[1:-1], "")), row[-1])

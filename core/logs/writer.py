@@ -6,7 +6,7 @@ Every event goes to a spool file first, and one thread delivers it. The modes di
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from itertools import islice
@@ -17,7 +17,7 @@ from deltadesk.core.connections.registry import Connections
 from deltadesk.core.errors import DeltaDeskError, counted
 from deltadesk.core.logs.database import LogDatabase, LogDatabaseError, LoginRefused
 from deltadesk.core.logs.delivery import Delivery
-from deltadesk.core.logs.events import Log, LogEvent
+from deltadesk.core.logs.events import Log, LogEvent, Series, as_series, count_events
 from deltadesk.core.logs.retention import purge_if_due
 from deltadesk.core.logs.spool import Spool
 
@@ -61,12 +61,15 @@ class SpooledLog:
     def write(self, events: Iterable[LogEvent]) -> None:
         remaining = iter(events)
         while batch := list(islice(remaining, _BATCH)):
-            self._append(batch)
-            with self._changed:
-                self._changed.notify_all()
-                if self._waits:
-                    self._waits = self._database.settings.mode == "synch"
-                    self._await_commit()
+            self.write_series(as_series(batch))
+
+    def write_series(self, batch: Sequence[Series]) -> None:
+        self._append(batch)
+        with self._changed:
+            self._changed.notify_all()
+            if self._waits:
+                self._waits = self._database.settings.mode == "synch"
+                self._await_commit()
 
     def stop_failing(self) -> None:
         self._may_fail = False
@@ -81,10 +84,10 @@ class SpooledLog:
         if self._spool.held_bytes:
             logging.getLogger(__name__).error(f"The last log events were lost. {_NO_ROOM}")
 
-    def _append(self, batch: list[LogEvent]) -> None:
-        self._latest = batch[-1].time
+    def _append(self, batch: Sequence[Series]) -> None:
+        self._latest = batch[-1].shared.time
         if not self._has_room():
-            self._lost, self._last_lost = self._lost + len(batch), batch[-1]
+            self._lost, self._last_lost = self._lost + count_events(batch), batch[-1].shared
             return
         self._note_loss()
         try:
@@ -109,7 +112,7 @@ class SpooledLog:
         if last := self._last_lost:
             message = f"{counted(self._lost, 'log event')} went missing here. {_NO_ROOM}"
             notice = last._replace(step="", log="record", level="error", event="error", message=message)
-            self._spool.append(self._origin, [notice], may_hold=True)
+            self._spool.append(self._origin, as_series([notice]), may_hold=True)
             self._lost, self._last_lost = 0, None
 
     def _silence(self) -> LogDatabaseError:
