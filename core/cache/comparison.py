@@ -11,6 +11,7 @@ from deltadesk.core.cache.keys import same_key
 from deltadesk.core.cache.memory import MATCHES_NOTHING
 from deltadesk.core.cache.objects import CacheObject, ObjectState
 from deltadesk.core.cache.plan import OPERATION, changes_table
+from deltadesk.core.config.cache import CacheSettings
 from deltadesk.core.engine.dataset import Dataset
 from deltadesk.core.engine.engine import Engine
 from deltadesk.core.engine.sql import literal
@@ -22,6 +23,12 @@ class Mode:
     detects: bool  # False: send every record
     deletes: bool
     reconciles: bool
+    incremental: bool  # It would detect, but the source gives only what is new.
+
+    @classmethod
+    def of(cls, settings: CacheSettings, *, incremental: bool, reconciles: bool) -> "Mode":
+        detects = settings.change_detection and not incremental
+        return cls(detects, detects and settings.deletes, reconciles, settings.change_detection and incremental)
 
 
 def first_changes(engine: Engine, records: str, mode: Mode) -> str:
@@ -42,7 +49,6 @@ class Comparison:
     sides: detector.Sides
     marks: str
     rejected: str
-    incremental: bool
 
     @property
     def rekeyed(self) -> bool:
@@ -114,7 +120,7 @@ class Comparison:
         else:
             moved = engine.table(with_memory)
         engine.execute(f"ALTER TABLE {moved} ADD COLUMN moved_for_sure BOOLEAN DEFAULT true")
-        if self.incremental:  # A row that is only read again must not overwrite an action.
+        if self.mode.incremental:  # A row that is only read again must not overwrite an action.
             engine.execute(f"""
                 UPDATE {moved} SET moved_for_sure = false WHERE fingerprint = old_fingerprint AND key IN (FROM {marks})
             """)

@@ -25,9 +25,9 @@ from deltadesk.core.results import Detected, Outcomes, Synced
 CHANGE_COLUMNS = {
     "key": "VARCHAR",
     "position": "BIGINT",
-    "detected": "VARCHAR",
-    "operation": "VARCHAR",
-    "outcome": "VARCHAR",
+    "detected": "ENUM('new', 'updated', 'deleted')",
+    "operation": "ENUM('insert', 'update', 'delete')",
+    "outcome": "ENUM('successful', 'no_change', 'failed')",
     "before": "VARCHAR",
     "after": "VARCHAR",
     "old_fingerprint": "UUID",
@@ -40,6 +40,7 @@ CHANGE_COLUMNS = {
 NO_CHANGES = f"(SELECT {', '.join(f'NULL::{kind} AS {name}' for name, kind in CHANGE_COLUMNS.items())} WHERE false)"
 LABEL = "concat(detected, '/', operation, '/', outcome)"
 REAL = "outcome = 'successful'"
+REMEMBERS = "fingerprint IS DISTINCT FROM old_fingerprint"  # the change moves the detector's memory
 OPERATION = "CASE WHEN after IS NULL THEN 'delete' WHEN before IS NULL THEN 'insert' ELSE 'update' END"
 
 Origin = Literal["run", "action", "undo"]

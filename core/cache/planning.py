@@ -55,20 +55,13 @@ def plan_write(
     records = encoded(engine, dataset.top, state, state.ignore)
     memory = load_memory(engine, connection, cached.id)
     marks = reading.marked_keys(engine, connection, cached)
-    if not cached.version:
-        sides = detector.Sides(first_changes(engine, records, mode), memory.relation)
-    elif mode.detects and state.same_form(cached.state):
-        sides = detector.without_unchanged(engine, records, step.result.records_in, memory.relation, marks)
-        run.monitor.update(detected=Detected(unchanged=sides.matched))
-    else:
-        sides = detector.every_record(engine, records, memory.relation)
+    sides = _sides(step, cached, state, mode, records, memory, marks)
     accepted = step.finish(admit(step, dataset, key, sides.seen))
     rejected = rejected_keys(run, key)
     if cached.version:
-        incremental = settings.change_detection and not mode.detects
-        comparison = Comparison(run, connection, cached, state, mode, dataset, sides, marks, rejected, incremental)
+        comparison = Comparison(run, connection, cached, state, mode, dataset, sides, marks, rejected)
         changes, detected, drift = comparison.changes()
-    else:
+    else:  # What a first load has seen is its changes.
         changes, detected, drift = sides.seen, Detected(new=step.result.records_out) if mode.detects else None, 0
     _note_corrections(run, dataset, changes)
     filled = survey_columns(engine, accepted.top)
@@ -78,6 +71,18 @@ def plan_write(
     plan = Plan(cached.name, cached.version, "run", changes, state, detected, drift, restored)
     columns = column_changes(engine, cached, plan, filled) if run.read else ColumnChanges()
     return Planned(plan, cached, memory, accepted, rejected, filled, columns, mode.detects)
+
+
+def _sides(
+    step: Step, cached: CacheObject, state: ObjectState, mode: Mode, records: str, memory: Memory, marks: str
+) -> detector.Sides:
+    if not cached.version:
+        return detector.Sides(first_changes(step.engine, records, mode), memory.relation)
+    if not (mode.detects and state.same_form(cached.state)):
+        return detector.every_record(step.engine, records, memory.relation)
+    sides = detector.without_unchanged(step.engine, records, step.result.records_in, memory.relation, marks)
+    step.run.monitor.update(detected=Detected(unchanged=sides.matched))
+    return sides
 
 
 def _check_ignored(step: Step, settings: CacheSettings, state: ObjectState) -> None:

@@ -8,14 +8,13 @@ import sqlalchemy as sa
 from deltadesk.core.cache import journal, reading
 from deltadesk.core.cache.naming import record_name
 from deltadesk.core.cache.objects import CacheObject, ObjectState
-from deltadesk.core.cache.plan import OPERATION, REAL, Checkpoint, Plan, changes_table
+from deltadesk.core.cache.plan import OPERATION, REAL, REMEMBERS, Checkpoint, Plan, changes_table
 from deltadesk.core.engine.engine import Engine
 from deltadesk.core.engine.sql import listed
 from deltadesk.core.errors import DeltaDeskError, counted
 from deltadesk.core.store import runs
 
-_REMEMBERS = "fingerprint IS DISTINCT FROM old_fingerprint"
-_TOUCHES = f"({REAL} OR {_REMEMBERS})"
+_TOUCHES = f"({REAL} OR {REMEMBERS})"
 _MOST_NAMED = 10
 
 
@@ -103,7 +102,7 @@ def _refuse_if_touched(
         SELECT key, max(commit_id) AS last_commit FROM {entries}
         WHERE {_TOUCHES} AND key IN (SELECT key FROM {own} WHERE {_TOUCHES}) GROUP BY key
         HAVING bool_or(commit_id IN ({listed(["0", *(str(other.id) for other in standing)])}))
-            OR {moved("before", "after", REAL)} OR {moved("old_fingerprint", "fingerprint", _REMEMBERS)}
+            OR {moved("before", "after", REAL)} OR {moved("old_fingerprint", "fingerprint", REMEMBERS)}
     """)
     if not (count := engine.count(clashes)):
         return

@@ -12,7 +12,7 @@ from deltadesk.core.cache import journal, reading
 from deltadesk.core.cache.memory import load_memory
 from deltadesk.core.cache.naming import record_name
 from deltadesk.core.cache.objects import CacheObject, find_object
-from deltadesk.core.cache.plan import REAL
+from deltadesk.core.cache.plan import REAL, REMEMBERS
 from deltadesk.core.engine.engine import FIELD_SEPARATOR, Engine
 from deltadesk.core.engine.sql import listed
 from deltadesk.core.store import runs, shelves, tables, trail
@@ -99,8 +99,7 @@ def _object(
         yield from _side_tables(engine, connection, cached, commits, changes)
         check()
         remembered = f"(SELECT key, fingerprint AS data FROM {load_memory(engine, connection, cached.id).relation})"
-        moved = "fingerprint IS DISTINCT FROM old_fingerprint"
-        for key, _, _ in _differences(engine, changes, "fingerprint", moved, remembered):
+        for key, _, _ in _differences(engine, changes, "fingerprint", REMEMBERS, remembered):
             yield f"The detector's memory of the record {record_name(key, cached.state)} in {cached.name} was altered."
 
 

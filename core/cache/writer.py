@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import wait
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from datetime import datetime
 
 import sqlalchemy as sa
@@ -13,13 +13,12 @@ from deltadesk.core.cache import landmarks
 from deltadesk.core.cache.journal import journal_shelf
 from deltadesk.core.cache.memory import Memory, load_memory, pack_memory
 from deltadesk.core.cache.objects import CacheObject, find_object, register_object
-from deltadesk.core.cache.plan import LABEL, REAL, Checkpoint, Plan, as_synced, tally
-from deltadesk.core.cache.sending import Refusals, send
+from deltadesk.core.cache.plan import LABEL, REAL, REMEMBERS, Checkpoint, Plan
+from deltadesk.core.cache.sending import Written, send
 from deltadesk.core.engine import cells
 from deltadesk.core.engine.cell_sql import cell_text
 from deltadesk.core.engine.engine import FIELD_SEPARATOR, Engine
 from deltadesk.core.errors import DeltaDeskError
-from deltadesk.core.results import Synced
 from deltadesk.core.store import memos, records, shelves, tables, trail
 from deltadesk.core.store.store import Store, next_number
 
@@ -34,12 +33,6 @@ class Author:
     run: int | None = None
     note: str = ""
     chain: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Written:
-    synced: Synced
-    refusals: Refusals = field(default_factory=dict)
 
 
 def one_writer(store: Store, name: str, monitor: Monitor) -> AbstractContextManager[None]:
@@ -57,10 +50,9 @@ def write(
         connection.execute(sa.select(tables.objects.c.id).where(tables.objects.c.name == plan.object).with_for_update())
         cached = find_object(connection, plan.object)
         require_current(plan, cached)
-        if memory is None and engine.count(plan.changes, "fingerprint IS DISTINCT FROM old_fingerprint"):
+        if memory is None and engine.count(plan.changes, REMEMBERS):
             memory = load_memory(engine, connection, cached.id)
-        refusals, packed = _send_and_pack(engine, connection, cached, plan.changes, memory or Memory(), monitor)
-        written = Written(as_synced(tally(engine, plan.changes)), refusals)
+        written, packed = _send_and_pack(engine, connection, cached, plan.changes, memory or Memory(), monitor)
         _move_marks(engine, connection, cached.id, plan.changes)
         _record(engine, connection, cached, plan, written, packed, author)
         monitor.check()
@@ -94,33 +86,33 @@ def _register(store: Store, name: str, monitor: Monitor) -> None:
 
 def _send_and_pack(
     engine: Engine, connection: sa.Connection, cached: CacheObject, changes: str, memory: Memory, monitor: Monitor
-) -> tuple[Refusals, dict[str, shelves.Packed]]:
+) -> tuple[Written, dict[str, shelves.Packed]]:
     def pack(engine: Engine) -> dict[str, shelves.Packed]:
-        updates = f"(SELECT key, fingerprint FROM {changes} WHERE fingerprint IS DISTINCT FROM old_fingerprint)"
+        updates = f"(SELECT key, fingerprint FROM {changes} WHERE {REMEMBERS})"
         journal = shelves.pack(engine, changes, key="key", label=LABEL)
         return {"journal": journal, **pack_memory(engine, memory, cached.id, updates)}
 
     # Packing uses the core that sending leaves idle. It is done again in the rare case of a refusal.
     with engine.meanwhile(pack) as packing:
-        refusals = send(engine, connection, cached.id, changes, monitor)
+        written = send(engine, connection, cached.id, changes, monitor)
         while not wait([packing], 0.05).done:
             monitor.check()
-    if not refusals:
-        return refusals, packing.result()
-    lines = (f"{key}{FIELD_SEPARATOR}{cells.encode(reason)}\n" for key, reason in refusals.items())
+    if not written.refusals:
+        return written, packing.result()
+    lines = (f"{key}{FIELD_SEPARATOR}{cells.encode(reason)}\n" for key, reason in written.refusals.items())
     engine.execute(f"""
         UPDATE {changes} SET outcome = 'failed', fingerprint = old_fingerprint, marked = was_marked,
                              error = {cell_text("reason")}
         FROM {engine.load_lines(lines, {"refused_key": "VARCHAR", "reason": "VARCHAR"})} WHERE key = refused_key
     """)
-    return refusals, pack(engine)
+    return written, pack(engine)
 
 
 def _move_marks(engine: Engine, connection: sa.Connection, object_id: int, changes: str) -> None:
-    for batch in engine.batches(f"SELECT {object_id}, key FROM {changes} WHERE was_marked AND NOT marked"):
-        records.delete_rows(connection, tables.drift_marks, batch)
-    for batch in engine.batches(f"SELECT {object_id}, key FROM {changes} WHERE marked AND NOT was_marked"):
-        records.insert_rows(connection, tables.drift_marks, batch)
+    for batch in engine.batches(f"SELECT key FROM {changes} WHERE was_marked AND NOT marked"):
+        records.delete_rows(connection, tables.drift_marks, object_id, batch)
+    for batch in engine.batches(f"SELECT key FROM {changes} WHERE marked AND NOT was_marked"):
+        records.insert_rows(connection, tables.drift_marks, object_id, batch)
 
 
 def _record(
@@ -170,8 +162,8 @@ def _record(
     )
     shelves.put(connection, journal_shelf(number), journal)
     if indexed:
-        keys = engine.rows(f"SELECT {cached.id}, key, {number} FROM {plan.changes} WHERE {REAL}")
-        records.insert_rows(connection, tables.journal_index, keys)
+        keys = engine.rows(f"SELECT key, {number} FROM {plan.changes} WHERE {REAL}")
+        records.insert_rows(connection, tables.journal_index, cached.id, keys)
     trail.append(
         connection,
         "commit",

@@ -2,31 +2,50 @@
 
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-_spares: list[subprocess.Popen[bytes]] = []
+Process = subprocess.Popen[bytes]
 
-
-def launch() -> subprocess.Popen[bytes]:
-    return _spares.pop() if _spares else _start()
+_guard = threading.Lock()
+_spares: list[Process] = []
+_every_run = threading.Event()
 
 
 @contextmanager
-def head_start() -> Iterator[None]:
-    """A process loads its libraries on another core while this block works out what it is to do."""
-    spare = _start()
-    _spares.append(spare)
+def head_start(*, every_run: bool = False) -> Iterator[None]:
+    """The first run in this block, or each, finds a process that has loaded its libraries on another core."""
+    _spares.append(_start())
+    if every_run:
+        _every_run.set()
     try:
         yield
     finally:
-        if spare in _spares:
-            _spares.remove(spare)
-            spare.kill()
-            spare.communicate()
+        with _guard:
+            _every_run.clear()
+            while _spares:
+                _discard(_spares.pop())
 
 
-def _start() -> subprocess.Popen[bytes]:
+def launch() -> Process:
+    with _guard:
+        spare = _spares.pop() if _spares else None
+    if spare and spare.poll() is None:
+        return spare
+    if spare:
+        _discard(spare)
+    return _start()
+
+
+def prepare_next() -> None:
+    """For when a run has ended: any earlier, the loading would slow it."""
+    with _guard, suppress(OSError):  # The next run tries again, and reports it.
+        if _every_run.is_set() and not _spares:
+            _spares.append(_start())
+
+
+def _start() -> Process:
     # -P keeps the current folder, which may be a shared workspace, from supplying code.
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "deltadesk.core.runs.worker"],
@@ -34,3 +53,8 @@ def _start() -> subprocess.Popen[bytes]:
         stdout=subprocess.PIPE,
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
     )
+
+
+def _discard(spare: Process) -> None:
+    spare.kill()
+    spare.communicate()

@@ -9,7 +9,7 @@ from deltadesk.core.errors import DeltaDeskError
 from deltadesk.core.results import Progress, RunResult, Status
 from deltadesk.core.runs.channel import Cancel, Channel, Job, SecretGiven, SecretWanted
 from deltadesk.core.runs.failures import refused
-from deltadesk.core.runs.launching import launch
+from deltadesk.core.runs.launching import launch, prepare_next
 
 # Looks up how a run stands whose process is gone, given its number and whether it was being cancelled.
 Aftermath = Callable[[int, bool], RunResult]
@@ -67,6 +67,7 @@ class RunHandle:
         self._ended.set()
         self._process.wait()
         self._channel.close()
+        prepare_next()
 
     def _secret(self, wanted: SecretWanted) -> SecretGiven:
         try:

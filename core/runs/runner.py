@@ -85,8 +85,7 @@ def _keep_what_was_read(attempt: Attempt) -> None:
 def _write_cache(attempt: Attempt, request: RunRequest, settings: CacheSettings, dataset: Dataset) -> Dataset | None:
     """The accepted records, or None if the plan waits for review."""
     store, name = attempt.environment.store, attempt.result.object or ""
-    detects = settings.change_detection and not attempt.pipeline.settings.source.incremental
-    mode = Mode(detects, detects and settings.deletes, request.reconcile)
+    mode = Mode.of(settings, incremental=attempt.pipeline.settings.source.incremental, reconciles=request.reconcile)
     with one_writer(store, name, attempt.monitor), cache_step(attempt, DETECT) as step:
         step.receive(dataset)
         with store.reading() as connection:

@@ -5,6 +5,7 @@ import sqlalchemy as sa
 from deltadesk.core.cache import journal
 from deltadesk.core.cache.memory import load_memory
 from deltadesk.core.cache.objects import CacheObject
+from deltadesk.core.cache.plan import REMEMBERS
 from deltadesk.core.engine.engine import Engine
 from deltadesk.core.results import RunResult
 from deltadesk.core.runs.inbox import rejects_of_run
@@ -20,7 +21,7 @@ def unchanged_keys(
     later = journal.entries(engine, connection, journal.commits_of(connection, cached.id, after=as_of))
     earlier = engine.table(f"""
         SELECT key, arg_min_null(old_fingerprint, commit_id) AS fingerprint FROM {later}
-        WHERE fingerprint IS DISTINCT FROM old_fingerprint GROUP BY key
+        WHERE {REMEMBERS} GROUP BY key
     """)
     rejects = rejects_of_run(engine, connection, result)
     return engine.table(f"""

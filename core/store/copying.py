@@ -1,6 +1,8 @@
 """Copying a whole store, for backups and for the move to PostgreSQL."""
 
 from collections.abc import Callable
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -17,7 +19,7 @@ def copy_to_file(source: sa.Connection, path: Path, copied: Callable[[int], None
     found = sa.MetaData()
     found.reflect(source, only=lambda name, _: name.startswith("deltadesk_") and not name.startswith("deltadesk_log"))
     for table in found.tables.values():
-        # A check's SQL is of one database. A restore copies the rows into tables that have theirs.
+        # An administrator may have added a check, in SQL that SQLite does not know.
         table.constraints = {kept for kept in table.constraints if not isinstance(kept, sa.CheckConstraint)}
         for column in table.columns:
             column.type = sa.Text() if isinstance(column.type, sa.Text) else column.type.as_generic()
@@ -46,7 +48,8 @@ def _copy_table(source: sa.Connection, target: sa.Connection, table: sa.Table, c
     at_once = 1 if table.name == tables.parts.name else _ROWS_AT_ONCE
     for rows in source.execute(sa.select(table).execution_options(yield_per=at_once)).partitions():
         if table is tables.records:
-            records.insert_rows(target, table, [tuple(row) for row in rows])
+            for object_id, own in groupby(rows, itemgetter(0)):
+                records.insert_rows(target, table, object_id, [row[1:] for row in own])
         else:
             target.execute(table.insert(), [row._asdict() for row in rows])
         copied(len(rows))

@@ -16,10 +16,6 @@ Rows = Sequence[tuple[Any, ...]]
 _ROWS_IN_A_STATEMENT = 500
 _ROWS_IN_A_CHUNK = 5_000
 _LINE = records.c.key + FIELD_SEPARATOR + records.c.data + "\n"
-_LIMITS = {
-    "key_too_long": f"its key is longer than {tables.MAX_KEY_CHARACTERS:,} characters",
-    "record_too_large": f"it is larger than {tables.MAX_RECORD_BYTES // 10**6} MB",
-}
 
 
 def all_lines(connection: sa.Connection, object_id: int) -> Iterator[str]:
@@ -37,38 +33,38 @@ def marked_lines(connection: sa.Connection, object_id: int) -> Iterator[str]:
     return _chunks(connection, sa.select(marks.c.key + "\n").where(marks.c.object_id == object_id))
 
 
-def insert_rows(connection: sa.Connection, table: sa.Table, rows: Rows) -> None:
-    """Each row has a value for every column of `table`."""
+def insert_rows(connection: sa.Connection, table: sa.Table, object_id: int, rows: Rows) -> None:
+    """Each row has a value for every column of `table` after the object's id."""
     if connection.dialect.name == "postgresql":
         cursor: Any = connection.connection.cursor()
         with cursor, cursor.copy(f"COPY {table.name} FROM STDIN") as copy:
             for row in rows:
-                copy.write_row(row)
+                copy.write_row((object_id, *row))
         return
-    placeholders = f"({','.join('?' * len(table.columns))})"
+    placeholders = f"({object_id:d}{',?' * (len(table.columns) - 1)})"
     for start in range(0, len(rows), _ROWS_IN_A_STATEMENT):
         some = rows[start : start + _ROWS_IN_A_STATEMENT]
         statement = f"INSERT INTO {table.name} VALUES {','.join([placeholders] * len(some))}"
         connection.exec_driver_sql(statement, tuple(chain.from_iterable(some)))
 
 
-def update_rows(connection: sa.Connection, rows: Rows) -> None:
-    """Each row is (object id, key, data), all of one object."""
+def update_rows(connection: sa.Connection, object_id: int, rows: Rows) -> None:
+    """Each row is (key, data)."""
     if connection.dialect.name == "postgresql":
-        _, keys, data = map(list, zip(*rows, strict=True))
+        keys, data = map(list, zip(*rows, strict=True))
         connection.exec_driver_sql(
             f"""UPDATE {records.name} old SET data = new.data FROM unnest(%b::text[], %b::text[]) AS new (key, data)
                 WHERE old.object_id = %s AND old.key = new.key""",
-            (keys, data, rows[0][0]),
+            (keys, data, object_id),
         )
     else:
-        statement = f"UPDATE {records.name} SET data = ? WHERE object_id = ? AND key = ?"
-        connection.exec_driver_sql(statement, [(data, object_id, key) for object_id, key, data in rows])
+        statement = f"UPDATE {records.name} SET data = ? WHERE object_id = {object_id:d} AND key = ?"
+        connection.exec_driver_sql(statement, [(data, key) for key, data in rows])
 
 
-def delete_rows(connection: sa.Connection, table: sa.Table, rows: Rows) -> None:
-    """Each row starts with (object id, key), all of one object."""
-    doomed = table.c.object_id == rows[0][0], _among(connection, table.c.key, [row[1] for row in rows])
+def delete_rows(connection: sa.Connection, table: sa.Table, object_id: int, rows: Rows) -> None:
+    """Each row starts with a key."""
+    doomed = table.c.object_id == object_id, _among(connection, table.c.key, [row[0] for row in rows])
     connection.execute(table.delete().where(*doomed))
 
 
@@ -79,8 +75,7 @@ def refusal(error: Exception) -> str | None:
     refused = (getattr(cause, "sqlstate", None) or "")[:2] in ("22", "23", "54", "P0")
     if not refused and not getattr(cause, "sqlite_errorname", "").startswith(("SQLITE_CONSTRAINT", "SQLITE_TOOBIG")):
         return None
-    reason = str(cause).partition("\n")[0]  # PostgreSQL's further lines repeat the record.
-    return next((words for name, words in _LIMITS.items() if name in reason), reason)
+    return str(cause).partition("\n")[0]  # PostgreSQL's further lines repeat the record.
 
 
 def _among(connection: sa.Connection, key: sa.Column[str], keys: Sequence[str]) -> sa.ColumnElement[bool]:

@@ -4,9 +4,6 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
-MAX_KEY_CHARACTERS = 2_000
-MAX_RECORD_BYTES = 30_000_000
-
 
 class UtcTime(sa.TypeDecorator[datetime]):
     impl = sa.DateTime
@@ -42,9 +39,6 @@ records = sa.Table(
     sa.Column("object_id", sa.Integer, primary_key=True),
     sa.Column("key", Key, primary_key=True),
     sa.Column("data", sa.Text, nullable=False),
-    sa.CheckConstraint(f"length(key) <= {MAX_KEY_CHARACTERS}", name="key_too_long"),
-    sa.CheckConstraint(f"length(CAST(data AS BLOB)) <= {MAX_RECORD_BYTES}", name="record_too_large").ddl_if("sqlite"),
-    sa.CheckConstraint(f"octet_length(data) <= {MAX_RECORD_BYTES}", name="record_too_large").ddl_if("postgresql"),
     sqlite_with_rowid=False,
 )
 

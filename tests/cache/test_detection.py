@@ -1,7 +1,9 @@
+import random
 from decimal import Decimal
 
 import pytest
 
+from deltadesk.core.errors import DeltaDeskError
 from deltadesk.core.results import ColumnChanges, Detected, Outcomes, Synced
 from support.scratch import OBJECT, REJECT, table
 
@@ -179,6 +181,21 @@ def test_under_abort_one_refusal_leaves_the_cache_as_it_was(any_store):
     any_store.run(table([1]))
     assert "refused" in any_store.run(table([1, 2, TOO_LONG], "b"), status="failed").message
     assert any_store.cached() == [{"id": "1", "v": "a"}]
+
+
+@pytest.mark.parametrize("any_store", ["postgresql"], indirect=True)
+def test_a_key_too_large_for_the_index_of_postgresql_is_found_within_its_batch(any_store):
+    letters = random.Random(1).choices(range(0x4E00, 0x9FA0), k=1900)
+    any_store.pipeline(cache=REJECT)
+    run = any_store.run(table([1, 2, "".join(map(chr, letters)), 3]), status="partial")
+    assert (run.synced, len(any_store.cached())) == (Synced(Outcomes(3, failed=1)), 3)
+
+
+def test_a_record_past_the_limit_is_refused(ws):
+    ws.pipeline()
+    with pytest.raises(DeltaDeskError, match="larger than 30 MB"):
+        ws.workspace.cache.put(OBJECT, {"id": "1", "v": "v" * 30_000_000})
+    assert ws.cached() == []
 
 
 def test_a_refused_update_and_delete_are_failed(ws):

@@ -7,10 +7,12 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import psutil
 import pytest
 
 from deltadesk.core.audit.monitor import Monitor
 from deltadesk.core.cache.writer import one_writer
+from deltadesk.core.runs.launching import head_start
 from deltadesk.core.runs.requests import ApplyRequest, RunRequest
 from deltadesk.core.store.runs import alive_lock
 from support.scratch import OBJECT, table
@@ -112,6 +114,30 @@ def test_a_run_does_not_outlive_its_command(ws):
             command.kill()
         wait_until(lambda: ws.workspace.runs.get(1).status == "interrupted", "the run to end")
     assert ws.cached() == []
+
+
+def test_with_a_head_start_each_run_finds_a_waiting_process_and_none_is_left(ws):
+    def waiting():
+        return [child for child in psutil.Process().children() if child not in others]
+
+    ws.pipeline()
+    ws.write("data.csv", table([1]))
+    others = psutil.Process().children()
+    with head_start(every_run=True):
+        for _ in range(2):
+            [spare] = wait_until(waiting, "a process to wait")
+            handle = ws.workspace.start(RunRequest("p"))
+            assert (handle.process_id, handle.finish().status) == (spare.pid, "succeeded")
+            others.append(spare)
+        [spare] = wait_until(waiting, "a process to wait")
+        spare.kill()
+        wait_until(
+            lambda: spare.status() == psutil.STATUS_ZOMBIE if psutil.POSIX else not spare.is_running(), "its end"
+        )
+        handle = ws.workspace.start(RunRequest("p"))
+        assert handle.finish().status == "succeeded"
+        wait_until(lambda: {child.pid for child in waiting()} - {handle.process_id}, "a process to wait")
+    assert waiting() == []
 
 
 def test_a_file_in_the_workspace_is_never_run_as_code(ws, monkeypatch):

@@ -10,7 +10,6 @@ Key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 
 def upgrade() -> None:
-    data_bytes = "length(CAST(data AS BLOB))" if op.get_bind().dialect.name == "sqlite" else "octet_length(data)"
     op.create_table(
         "deltadesk_commits",
         sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
@@ -86,8 +85,6 @@ def upgrade() -> None:
         sa.Column("object_id", sa.Integer(), nullable=False),
         sa.Column("key", Key, nullable=False),
         sa.Column("data", sa.Text(), nullable=False),
-        sa.CheckConstraint(f"{data_bytes} <= 30000000", name="record_too_large"),
-        sa.CheckConstraint("length(key) <= 2000", name="key_too_long"),
         sa.PrimaryKeyConstraint("object_id", "key"),
         sqlite_with_rowid=False,
     )
