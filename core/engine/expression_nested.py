@@ -8,10 +8,8 @@ from deltadesk.core.config.names import did_you_mean, fold
 from deltadesk.core.engine.cell_sql import cell_of, text_of
 from deltadesk.core.engine.expression_sheet import NO_LIST, Sheet, Value, derived
 from deltadesk.core.engine.expression_tree import ExpressionError
+from deltadesk.core.engine.json_sql import marked, pointer, unmarked
 from deltadesk.core.engine.sql import identifier, listed, literal
-
-# DuckDB's JSON parser rounds long decimals, so numbers pass through it as marked text.
-_MARK = r"\u0000n"
 
 
 def item_type(items: Value) -> str:
@@ -51,8 +49,8 @@ def from_sort_key(key: str) -> str:
 def at_path(sheet: Sheet, whole: Value, path: Value) -> Value:
     """A part of a nested value, or of JSON that is held as text."""
     json = whole if whole.kind == "text" else as_json(sheet, whole)
-    part = _unmarked(f"to_json(json_extract({_marked(json.sql)}, {path.sql}))")
-    return sheet.attempt(part, "The JSON path", "The value is not JSON", whole, path)
+    part = unmarked(f"to_json(json_extract({marked(json.sql)}, {path.sql}))")
+    return sheet.attempt(f"{part}::JSON", "The JSON path", "The value is not JSON", whole, path)
 
 
 def member(sheet: Sheet, whole: Value, name: str) -> Value:
@@ -61,8 +59,8 @@ def member(sheet: Sheet, whole: Value, name: str) -> Value:
     if whole.kind == "null":
         return whole
     if whole.type == "JSON":
-        pointer = "/" + name.replace("~", "~0").replace("/", "~1")
-        return derived(_unmarked(f"json_extract({_marked(whole.sql)}, {literal(pointer)})"), "JSON", whole)
+        part = unmarked(f"json_extract({marked(whole.sql)}, {pointer(name)})")
+        return derived(f"{part}::JSON", "JSON", whole)
     if whole.kind == "list":
         item = sheet.engine.name("item")
         each = member(sheet, Value(item, item_type(whole)), name)
@@ -88,15 +86,5 @@ def as_list(sheet: Sheet, value: Value) -> Value:
     value, item = sheet.shared(value), sheet.engine.name("item")
     is_list = f"starts_with({value.sql}::VARCHAR, '[')"
     sheet.fault(f"NOT {is_list}", "The value is not a list", value)
-    items = f"list_transform(json_extract({_marked(value.sql)}, '$[*]'), lambda {item}: {_unmarked(item)})"
+    items = f"list_transform(json_extract({marked(value.sql)}, '$[*]'), lambda {item}: {unmarked(item)}::JSON)"
     return derived(f"CASE WHEN {is_list} THEN {items} END", "JSON[]", value)
-
-
-def _marked(json: str) -> str:
-    text_or_number = literal(r'("(?:[^"\\]|\\.)*")|(-?\d[-+\d.eE]*)')
-    fenced = f"regexp_replace(({json})::VARCHAR, {text_or_number}, '\\1' || chr(1) || '\\2' || chr(2), 'g')"
-    return f"""replace(replace(replace({fenced}, chr(1) || chr(2), ''), chr(1), '"{_MARK}'), chr(2), '"')"""
-
-
-def _unmarked(json: str) -> str:
-    return rf"""nullif(regexp_replace(({json})::VARCHAR, '"\{_MARK}([-+\d.eE]+)"', '\1', 'g'), 'null')::JSON"""

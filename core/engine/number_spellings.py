@@ -40,6 +40,15 @@ def read_number(column: Spelt, conventions: Conventions) -> Reading:
     return column.reading(_as_cell(digits) if type_name == "JSON" else f"({digits})::{type_name}", type_name, _CAUSE)
 
 
+def number_cell(number: str) -> str:
+    """SQL for the cell of a number as JSON writes it."""
+    return f"""
+        CASE WHEN contains({number}, 'e') OR contains({number}, 'E') THEN {_as_cell(_decorated(number, "."))}::VARCHAR
+             WHEN NOT ends_with({number}, '0') THEN {number}
+             WHEN {matches(number, "-?[0.]+")} THEN '0'
+             WHEN contains({number}, '.') THEN rtrim(rtrim({number}, '0'), '.') ELSE {number} END"""
+
+
 def _read_plain(column: Spelt, *, settled: bool) -> Reading | None:
     """One pass settles the usual column, which holds only digits with a decimal point."""
     fraction = "strlen(split_part(text, '.', 2))"

@@ -2,15 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from deltadesk.core.engine.cell_sql import ZONED, cell_text, text_of
 from deltadesk.core.engine.dataset import Column
 from deltadesk.core.engine.engine import Engine
+from deltadesk.core.engine.sql import listed
 
+_STARTS = {"text": '"', "number": "-0123456789", "boolean": "ft"}
+_SORT_TYPES = {"text": "VARCHAR", "boolean": "BOOLEAN", "mixed": "JSON"}
+_DIGITS = """max(strlen(split_part(cell, '.', 1)) - starts_with(cell, '-')::INTEGER),
+             max(strlen(split_part(cell, '.', 2)))"""
 _MAX_BIGINT_DIGITS = 18
 _MAX_DECIMAL_DIGITS = 38
 _TEMPORAL_TYPES = {"date": "DATE", "time": "TIME", "timestamp": "TIMESTAMP", "zoned": ZONED}
-_EMPTY_TYPES = {"number": "BIGINT", "boolean": "BOOLEAN", **_TEMPORAL_TYPES}
+EMPTY_TYPES = {"number": "BIGINT", "boolean": "BOOLEAN", **_TEMPORAL_TYPES}  # for a column of that kind without values
 
 
 @dataclass(frozen=True)
@@ -22,41 +28,38 @@ class CellColumn:
 
 def typed_columns(engine: Engine, relation: str, columns: Sequence[CellColumn]) -> list[tuple[Column, str]]:
     """For each column, its `Column` and the SQL of its value over `relation`. Mixed values stay cells, as JSON."""
+    # A cell's first character gives its sort of value, so a column's least and greatest cells show what it holds.
+    ends = _survey(engine, relation, columns, "min(cell)[1], max(cell)[1]")
+    sorts = {column: _sort_between(*ends.get(column, (None, ""))) for column in columns}
+    types = {column: _SORT_TYPES.get(sort) or EMPTY_TYPES.get(column.kind, "VARCHAR") for column, sort in sorts.items()}
+    numbers = [column for column in columns if sorts[column] == "number"]
+    types |= {column: number_type(*size) for column, size in _survey(engine, relation, numbers, _DIGITS).items()}
+    for kind, temporal in _TEMPORAL_TYPES.items():
+        texts = [column for column in columns if sorts[column] == "text" and column.kind == kind]
+        reads_back = f"{text_of(f'try_cast(cell[2:-2] AS {temporal})', temporal)} = cell[2:-2]"
+        found = _survey(engine, relation, texts, f"count_if({reads_back}) = count(cell)")
+        types |= {column: temporal for column, (all_do,) in found.items() if all_do}
+    values = {column: cell_text(column.cell) if sort == "text" else column.cell for column, sort in sorts.items()}
+    return [(Column(c.name, engine.name("c"), types[c]), f"({values[c]})::{types[c]}") for c in columns]
+
+
+def _survey(engine: Engine, relation: str, columns: Sequence[CellColumn], aggregates: str) -> dict[CellColumn, Any]:
+    """Aggregates of `cell` for each column, unless there are no rows. Thousands side by side would be slow to plan."""
     if not columns:
-        return []
-    surveys = engine.aggregates(list(map(_survey, columns)), relation)
-    types = [_type_for(column.kind, **survey) for column, survey in zip(columns, surveys, strict=True)]
-    return [
-        (Column(column.name, engine.name("c"), type_name), _value(column.cell, type_name))
-        for column, type_name in zip(columns, types, strict=True)
-    ]
+        return {}
+    found = engine.rows(f"""
+        SELECT place, {aggregates} FROM (
+            SELECT unnest([{listed(column.cell for column in columns)}]::VARCHAR[]) AS cell,
+                   unnest(range({len(columns)})) AS place FROM {relation})
+        GROUP BY place
+    """)
+    return {columns[place]: answers for place, *answers in found}
 
 
-def _survey(column: CellColumn) -> str:
-    cell = column.cell
-    is_number = f"({cell} >= '-' AND {cell} < ':')"
-    temporal = _TEMPORAL_TYPES.get(column.kind)
-    reads_back = f"{text_of(f'try_cast({cell}[2:-2] AS {temporal})', temporal)} = {cell}[2:-2]" if temporal else "false"
-    return f"""{{
-        filled: count({cell}),
-        texts: count(if(starts_with({cell}, '"'), 1, NULL)),
-        booleans: count(if({cell} IN ('true', 'false'), 1, NULL)),
-        numbers: count(if({is_number}, 1, NULL)),
-        temporals: count(if({reads_back}, 1, NULL)),
-        whole: max(if({is_number}, strlen(ltrim(split_part({cell}, '.', 1), '-')), 0)),
-        scale: max(if({is_number}, strlen(split_part({cell}, '.', 2)), 0))}}"""
-
-
-def _type_for(
-    kind: str, filled: int, texts: int, booleans: int, numbers: int, temporals: int, whole: int, scale: int
-) -> str:
-    if not filled:
-        return _EMPTY_TYPES.get(kind, "VARCHAR")
-    if texts == filled:
-        return _TEMPORAL_TYPES[kind] if temporals == filled else "VARCHAR"
-    if booleans == filled:
-        return "BOOLEAN"
-    return number_type(whole, scale) if numbers == filled else "JSON"
+def _sort_between(least: str | None, greatest: str) -> str:
+    if least is None:
+        return "empty"
+    return next((sort for sort, starts in _STARTS.items() if least in starts and greatest in starts), "mixed")
 
 
 def number_type(whole: int, scale: int) -> str:
@@ -64,7 +67,3 @@ def number_type(whole: int, scale: int) -> str:
     if whole + scale <= _MAX_BIGINT_DIGITS:
         return f"DECIMAL({_MAX_BIGINT_DIGITS},{scale})" if scale else "BIGINT"
     return f"DECIMAL({_MAX_DECIMAL_DIGITS},{scale})" if whole + scale <= _MAX_DECIMAL_DIGITS else "JSON"
-
-
-def _value(cell: str, type_name: str) -> str:
-    return f"({cell if type_name == 'JSON' else cell_text(cell)})::{type_name}"

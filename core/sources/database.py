@@ -9,10 +9,10 @@ from deltadesk.core.audit.checking import Checking
 from deltadesk.core.audit.step import Step
 from deltadesk.core.config.reading import WrongSetting
 from deltadesk.core.config.settings import DatabaseConnectionName, FieldName, Hint, Text
-from deltadesk.core.engine.cell_sql import ZONED
 from deltadesk.core.engine.dataset import SYSTEM_COLUMNS, Dataset, Origin, Table
 from deltadesk.core.engine.engine import Engine
 from deltadesk.core.engine.sql import listed
+from deltadesk.core.engine.typing import EMPTY_TYPES
 from deltadesk.core.errors import SettingError
 from deltadesk.core.sources.base import Source
 from deltadesk.core.sources.database_cursor import follow_cursor, last_checkpoint
@@ -21,15 +21,6 @@ from deltadesk.core.sources.database_selection import Selection
 from deltadesk.core.sources.database_session import session_class
 from deltadesk.core.sources.database_stream import RowStream
 from deltadesk.core.sources.rows import rows_dataset
-
-_TYPES = {
-    "number": "BIGINT",
-    "boolean": "BOOLEAN",
-    "date": "DATE",
-    "time": "TIME",
-    "timestamp": "TIMESTAMP",
-    "zoned": ZONED,
-}
 
 
 def _without_nul(text: str) -> str:
@@ -110,9 +101,11 @@ class DatabaseSource(Source):
 def _with_empty_columns_typed(engine: Engine, table: Table, kinds: list[str]) -> Table:
     """An expression that works on a column must go on working on the day that it holds only nulls."""
     types = {
-        column: _TYPES[kind]
+        column: EMPTY_TYPES[kind]
         for column, kind in zip(table.columns, kinds, strict=True)
-        if kind in _TYPES and column.type == "VARCHAR" and not engine.count(table.relation, f"{column.sql} NOTNULL")
+        if kind in EMPTY_TYPES
+        and column.type == "VARCHAR"
+        and not engine.count(table.relation, f"{column.sql} NOTNULL")
     }
     if not types:
         return table

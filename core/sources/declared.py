@@ -51,10 +51,10 @@ def _typed(source: Source, dataset: Dataset, table: Table, step: Step) -> Table:
     )
     for column, reading in readings.items():
         if reading.failed and _filled(step, typed, column) < _filled(step, table, column):
-            unread = (
-                f"_row IN (SELECT _row FROM {typed.relation} WHERE {column.sql} IS NULL) {_not_garbled(step, table)}"
-            )
-            suspects = engine.table(f"SELECT _row, {column.sql} FROM {table.relation} WHERE {unread}")
+            suspects = engine.table(f"""
+                SELECT _row, {column.sql} FROM {table.relation}
+                WHERE _row IN (SELECT _row FROM {typed.relation} WHERE {column.sql} IS NULL) {_not_garbled(step, table)}
+            """)
             step.flag(
                 dataset,
                 typed,

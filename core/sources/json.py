@@ -14,7 +14,8 @@ from deltadesk.core.engine.dataset import Dataset, Origin, Table
 from deltadesk.core.errors import DeltaDeskError
 from deltadesk.core.sources.file_source import FileSource
 from deltadesk.core.sources.file_state import last_bytes, version_of
-from deltadesk.core.sources.json_flat import flat_table
+from deltadesk.core.sources.json_bulk import bulk_table
+from deltadesk.core.sources.json_envelope import array_at
 from deltadesk.core.sources.json_values import JsonStream, parse_json, records_at
 from deltadesk.core.sources.limits import MAX_JSON_DOCUMENT_BYTES
 from deltadesk.core.sources.records import RecordsSource, records_dataset
@@ -37,15 +38,17 @@ class JsonSource(RecordsSource, FileSource):
     encoding: Encoding = None
 
     def read_file(self, path: Path, step: Step) -> Dataset:
+        encoding = encoding_of(path, self.encoding)
+        in_bulk = encoding == UTF_8 and step.run.limit is None
         if self.records:
+            if in_bulk and (table := self._array_in_bulk(path, self.records, step)):
+                return Dataset(table, Origin(path.name))
             records = cancellably(step.run.monitor, lambda: records_at(self.records, self.document(path), path.name))
             counted = _reported(step, enumerate(records, 1), lambda number: number / len(records))
             return records_dataset(step, self, Origin(path.name), counted)
-        encoding = encoding_of(path, self.encoding)
         with open_text(path, encoding) as file:
             stream, size = JsonStream(file, path.name), path.stat().st_size
-            may_be_flat = encoding == UTF_8 and not self.children and step.run.limit is None
-            if may_be_flat and (table := flat_table(step.run, path, self.transaction_type, is_array=stream.is_array)):
+            if in_bulk and (table := bulk_table(step, self, path, is_array=stream.is_array)):
                 return Dataset(table, _origin_by_line(step, path, table) if stream.has_lines else Origin(path.name))
             numbered = stream if stream.has_lines else enumerate((value for _, value in stream), 1)
             origin = Origin(path.name, "line" if stream.has_lines else "record")
@@ -53,17 +56,30 @@ class JsonSource(RecordsSource, FileSource):
 
     def document(self, path: Path) -> Any:
         """The whole file as one value, which a JSONata path needs."""
-        if path.stat().st_size > MAX_JSON_DOCUMENT_BYTES:
-            raise DeltaDeskError(
-                f"{path.name} is larger than {MAX_JSON_DOCUMENT_BYTES // 10**6:,} MB, the limit when records is set.",
-                remedy="Export it as a plain array or as JSON Lines, which may be of any size.",
-            )
+        _check_document_size(path)
         with open_text(path, encoding_of(path, self.encoding)) as file:
             return parse_json(file.read(), path.name)
 
+    def _array_in_bulk(self, path: Path, records: str, step: Step) -> Table | None:
+        _check_document_size(path)
+        if not (array := array_at(records, path.read_bytes(), step.run.monitor.check)):
+            return None
+        alone = step.engine.scratch_file()
+        alone.write_bytes(array)
+        array.release()
+        return bulk_table(step, self, alone, is_array=True)
+
+
+def _check_document_size(path: Path) -> None:
+    if path.stat().st_size > MAX_JSON_DOCUMENT_BYTES:
+        raise DeltaDeskError(
+            f"{path.name} is larger than {MAX_JSON_DOCUMENT_BYTES // 10**6:,} MB, the limit when records is set.",
+            remedy="Export it as a plain array or as JSON Lines, which may be of any size.",
+        )
+
 
 def _origin_by_line(step: Step, path: Path, table: Table) -> Origin:
-    """For a flat table, whose `_line` counts records. The lines are looked up only if a message needs one."""
+    """For a table read in bulk, whose `_line` counts records. The lines are looked up only if a message needs one."""
     engine, version = step.engine, version_of(path)
 
     def numbers() -> str:

@@ -40,6 +40,18 @@ class RecordsSource(Source):
         return self
 
 
+def child_arrays(children: Mapping[str, str]) -> Iterator[tuple[str, str, dict[str, str]]]:
+    """Of the setting `children`, each array of the record itself, its transaction type, and the setting for that."""
+    for path, child_type in children.items():
+        if not any(path.startswith(f"{other}.") for other in children):
+            inner = (other for other in children if other.startswith(f"{path}."))
+            yield path, child_type, {other.removeprefix(f"{path}."): children[other] for other in inner}
+
+
+def no_such_array(field: str) -> str:
+    return f'No record has the field "{field}", which children names.'
+
+
 def records_dataset(step: Step, source: RecordsSource, origin: Origin, records: Iterable[tuple[int, Any]]) -> Dataset:
     """`records` gives each record's `_line` and its value, as `json_values` parses it."""
     top = _Level(step, origin, source.transaction_type, "", source.children)
@@ -74,9 +86,8 @@ class _Level:
         self._table = ValueTable(step.engine, origin)
         self._spellings: dict[str, str] = {}
         self._children = {
-            fold(path): _Level(step, origin, child_type, path, _beneath(path, children))
-            for path, child_type in children.items()
-            if not any(path.startswith(f"{other}.") for other in children)
+            fold(path): _Level(step, origin, child_type, path, inner)
+            for path, child_type, inner in child_arrays(children)
         }
 
     @property
@@ -100,7 +111,7 @@ class _Level:
     def finish(self) -> Table:
         for name, child in self._children.items():
             if self.count and name not in self._spellings:
-                self._step.warn(f'No record has the field "{child.field}", which children names.')
+                self._step.warn(no_such_array(child.field))
         children = tuple(child.finish() for child in self._children.values())
         return replace(self._table.finish(self._type), children=children, field=self.field)
 
@@ -143,10 +154,6 @@ class _Level:
             objects, child_lines, parents, child_roots = zip(*batch, strict=True)
             child.add(list(objects), child_lines, parents, child_roots)
             self._step.run.monitor.check()
-
-
-def _beneath(path: str, children: Mapping[str, str]) -> dict[str, str]:
-    return {other.removeprefix(f"{path}."): name for other, name in children.items() if other.startswith(f"{path}.")}
 
 
 def _beginning(value: object) -> str:

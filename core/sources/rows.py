@@ -8,8 +8,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from deltadesk.core.audit.step import Step
-from deltadesk.core.engine.cell_sql import cell_text
-from deltadesk.core.engine.dataset import SYSTEM_COLUMNS, Column, Dataset, Origin, Table
+from deltadesk.core.engine.dataset import SYSTEM_COLUMNS, Dataset, Origin, Table
 from deltadesk.core.engine.engine import FIELD_SEPARATOR, Engine
 from deltadesk.core.engine.sql import listed
 from deltadesk.core.engine.typing import CellColumn, typed_columns
@@ -21,7 +20,6 @@ from deltadesk.core.sources.quick_cells import column_cells
 T = TypeVar("T")
 
 _BATCH_CELLS = 120_000
-_COLUMNS_PER_SURVEY = 20
 _KINDS = {bool: "boolean", int: "number", float: "number", Decimal: "number", date: "date", time: "time"}
 
 
@@ -97,8 +95,8 @@ class ValueTable:
         self.count += len(rows)
 
     def finish(self, transaction_type: str) -> Table:
-        kinds = {name: min(seen) for name, seen in self._kinds.items() if seen - {"text"}}
-        return typed_table(self._engine, self._table, transaction_type, self._sql, kinds)
+        columns = [CellColumn(name, sql, min(self._kinds[name], default="text")) for name, sql in self._sql.items()]
+        return typed_table(self._engine, self._table, transaction_type, columns)
 
     def _cells(self, name: str, values: Sequence[Any], lines: Sequence[int]) -> list[str]:
         types = set(map(type, values)) - {type(None)}
@@ -118,17 +116,9 @@ class ValueTable:
         return f"{self._origin.name}, {self._origin.unit} {line}"
 
 
-def typed_table(
-    engine: Engine, table: str, transaction_type: str, columns: Mapping[str, str], kinds: Mapping[str, str]
-) -> Table:
-    """Uses up a table of cells. `columns` has each field's column in it, and `kinds` the fields that are not text."""
-    surveyed = [CellColumn(name, columns[name], kind) for name, kind in kinds.items()]
-    found = {
-        column.name: (column, value)
-        for start in range(0, len(surveyed), _COLUMNS_PER_SURVEY)
-        for column, value in typed_columns(engine, table, surveyed[start : start + _COLUMNS_PER_SURVEY])
-    }
-    typed = [found.get(name) or (Column(name, engine.name("c")), cell_text(sql)) for name, sql in columns.items()]
+def typed_table(engine: Engine, table: str, transaction_type: str, columns: Sequence[CellColumn]) -> Table:
+    """Uses up a table of cells."""
+    typed = typed_columns(engine, table, columns)
     values = listed([SYSTEM_COLUMNS, *(f"{value} AS {column.sql}" for column, value in typed)])
     relation = engine.table(f"SELECT {values} FROM {table}")
     engine.execute(f"DROP TABLE {table}")
