@@ -17,6 +17,7 @@ from deltadesk.core.cache.actions import key_of_record
 from deltadesk.core.cache.encoding import decode_record
 from deltadesk.core.cache.objects import CacheObject, all_objects, existing_object, find_object
 from deltadesk.core.engine.engine import Engine
+from deltadesk.core.errors import DeltaDeskError
 from deltadesk.core.formats.datasets import write_dataset
 from deltadesk.core.pipelines.ownership import writer_of
 from deltadesk.core.results import ActionResult
@@ -106,19 +107,8 @@ class Cache(ApiPart):
             fields = tuple(FieldChange(f, old[f], new[f]) for f in new if repr(old[f]) != repr(new[f]))
             approver, file = run.review.user if run and run.review else "", run.file.name if run and run.file else ""
             note = f"{commit.note} {corrections or ''}".strip()
-            entries.append(
-                HistoryEntry(
-                    commit.time,
-                    operation,
-                    commit.origin,
-                    commit.run,
-                    commit.author,
-                    approver,
-                    file,
-                    note,
-                    fields,
-                )
-            )
+            who = commit.author, approver
+            entries.append(HistoryEntry(commit.time, operation, commit.origin, commit.run, *who, file, note, fields))
         return entries
 
     def export(
@@ -142,9 +132,28 @@ class Cache(ApiPart):
         """An action: replace one record, or add it. It waits while a run writes the object."""
         return act(self._environment, Action(name, record, False, note), monitor or Monitor())
 
+    def add(self, name: str, record: Mapping[str, Any], note: str, monitor: Monitor) -> ActionResult:
+        """As `put`, but it never replaces a record."""
+        latest = self._latest_change(name, self.key_of(name, record))
+        if latest and latest.operation != "delete":
+            raise DeltaDeskError("There is already a record with this key.", "Nothing was written.", "Edit that one.")
+        return self.put(name, record, note, monitor)
+
+    def edit(self, seen: ObjectInfo, key: str, record: Mapping[str, Any], note: str, monitor: Monitor) -> ActionResult:
+        """As `put`, but refused if the record with this key has changed since the object was `seen`."""
+        latest = self._latest_change(seen.name, key)
+        if latest and seen.changed and latest.time > seen.changed:
+            raise DeltaDeskError(
+                "This record was changed after you opened it.", "Your edit was not written.", "Open it again."
+            )
+        return self.put(seen.name, record, note, monitor)
+
     def delete(self, name: str, key: Mapping[str, Any], note: str = "", monitor: Monitor | None = None) -> ActionResult:
         """An action: delete the record with these key fields."""
         return act(self._environment, Action(name, key, True, note), monitor or Monitor())
+
+    def _latest_change(self, name: str, key: str) -> HistoryEntry | None:
+        return next(iter(self.history(name, key)), None)
 
     def _exportable(self, connection: sa.Connection, name: str) -> CacheObject:
         """An object that a pipeline declares is empty until its first write, not unknown."""

@@ -1,13 +1,12 @@
 """What the delta gates remember."""
 
 import json
-import threading
-import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from deltadesk.core.api.base import ApiPart
 from deltadesk.core.api.listing import ColumnInfo, Listing, Row
+from deltadesk.core.api.listings import Selection
 from deltadesk.core.engine.engine import Engine
 from deltadesk.core.engine.sql import listed, literal
 from deltadesk.core.errors import DeltaDeskError, SettingError
@@ -15,8 +14,14 @@ from deltadesk.core.pipelines.files import load_pipeline
 from deltadesk.core.results import RunResult, Status
 from deltadesk.core.runs.attempt import Busy, claim
 from deltadesk.core.store import shelves, trail
-from deltadesk.core.store.store import Store
 from deltadesk.core.transforms.delta_gate_bucket import bucket_shelf, bucket_shelves, load_bucket
+
+_COLUMNS = (
+    ColumnInfo("object_id", is_key=True),
+    ColumnInfo("passed", "zoned"),
+    ColumnInfo("run", "number"),
+    ColumnInfo("hash"),
+)
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,17 @@ class Gates(ApiPart):
 
     def objects(self, bucket: Bucket, search: str = "") -> Listing:
         """Latest first. A row's key is its object ID."""
-        return _Objects(self._environment.store, _shelf(bucket), search)
+
+        def select(engine: Engine) -> str:
+            with self._environment.store.reading() as connection:
+                remembered = load_bucket(engine, connection, _shelf(bucket))
+            return f"""
+                SELECT {listed(column.name for column in _COLUMNS)} FROM {remembered}
+                WHERE contains(lower(object_id), lower({literal(search)}))
+                ORDER BY run DESC, length(object_id), object_id
+            """
+
+        return Selection(_COLUMNS, select, lambda *values: Row(values[0], values))
 
     def clear(self, bucket: Bucket, object_ids: Sequence[str] | None = None) -> int:
         """Forget some objects or all, so that the next run lets them through. Returns how many it forgot."""
@@ -91,36 +106,3 @@ class Gates(ApiPart):
 
 def _shelf(bucket: Bucket) -> str:
     return bucket_shelf(bucket.pipeline, bucket.gate, bucket.parameters)
-
-
-class _Objects:
-    columns: tuple[ColumnInfo, ...] = (
-        ColumnInfo("object_id", is_key=True),
-        ColumnInfo("passed", "zoned"),
-        ColumnInfo("run", "number"),
-        ColumnInfo("hash"),
-    )
-
-    def __init__(self, store: Store, shelf: str, search: str) -> None:
-        self._engine = Engine()
-        self._busy = threading.Lock()
-        self._release = weakref.finalize(self, self._engine.close)
-        with store.reading() as connection:
-            self._table = self._engine.table(f"""
-                SELECT {listed(column.name for column in self.columns)}
-                FROM {load_bucket(self._engine, connection, shelf)}
-                WHERE contains(lower(object_id), lower({literal(search)}))
-                ORDER BY run DESC, length(object_id), object_id
-            """)
-        self.total = self._engine.count(self._table)
-
-    def page(self, offset: int, limit: int) -> list[Row]:
-        with self._busy:
-            if not self._release.alive:
-                return []
-            found = self._engine.rows(f"FROM {self._table} WHERE rowid >= {offset} AND rowid < {offset + limit}")
-        return [Row(values[0], values) for values in found]
-
-    def close(self) -> None:
-        with self._busy:
-            self._release()

@@ -1,5 +1,6 @@
 """Long lists of records, read a page at a time. Values are text, int, Decimal, bool, list, dict or None."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -21,6 +22,9 @@ class Row:
     operation: str = ""  # insert, update or delete
     outcome: str = ""  # successful, no_change or failed
     error: str = ""
+
+    def key_fields(self, columns: Sequence[ColumnInfo]) -> dict[str, Any]:
+        return {column.name: value for column, value in zip(columns, self.values, strict=True) if column.is_key}
 
 
 class Listing(Protocol):

@@ -4,6 +4,7 @@ import threading
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import starmap
 
 import sqlalchemy as sa
 
@@ -30,42 +31,42 @@ class ChangeFilter:
     search: str = ""
 
 
-class _Records:
-    total = 0
-
+class _Decoder:
     def __init__(self, state: ObjectState) -> None:
-        self._state = state
-        self._slots = state.shown_slots
-        keys = state.slots(state.key)
-        self.columns = tuple(
-            ColumnInfo(state.fields[slot].name, state.fields[slot].kind, slot in keys, state.fields[slot].sensitive)
-            for slot in self._slots
-        )
+        self._state, self._slots, keys = state, state.shown_slots, state.slots(state.key)
+        fields = ((state.fields[slot], slot in keys) for slot in self._slots)
+        self.columns = tuple(ColumnInfo(field.name, field.kind, is_key, field.sensitive) for field, is_key in fields)
 
-    def _values(self, key: str, data: str | None) -> tuple[object, ...]:
+    def values(self, key: str, data: str | None) -> tuple[object, ...]:
+        """Of a record that is gone, only the key is known."""
         if data is not None:
             return decode_values(data, self._slots)
         parts = {self._state.slot(name): text for name, text in key_values(key, self._state.key).items()}
         return tuple(parts.get(slot) for slot in self._slots)
 
+    def row(self, key: str, data: str | None) -> Row:
+        return Row(key, self.values(key, data))
 
-class StoredRecords(_Records):
+
+class StoredRecords:
     def __init__(self, store: Store, cached: CacheObject) -> None:
-        super().__init__(cached.state)
-        self._store, self._id, self.total = store, cached.id, cached.records
+        self._store, self._id, self._decoder = store, cached.id, _Decoder(cached.state)
+        self.columns, self.total = self._decoder.columns, cached.records
 
     def page(self, offset: int, limit: int) -> list[Row]:
         with self._store.reading() as connection:
             found = landmarks.page(connection, self._id, offset, limit)
-        return [Row(key, self._values(key, data)) for key, data in found]
+        return list(starmap(self._decoder.row, found))
 
     def close(self) -> None:
         pass
 
 
-class _InEngine(_Records):
-    def __init__(self, state: ObjectState) -> None:
-        super().__init__(state)
+class _InEngine:
+    """Holds an engine of its own, which serves one thread at a time."""
+
+    def __init__(self, columns: tuple[ColumnInfo, ...]) -> None:
+        self.columns = columns
         self._engine = Engine()
         self._busy = threading.Lock()
         self._release = weakref.finalize(self, self._engine.close)
@@ -75,11 +76,13 @@ class _InEngine(_Records):
             self._release()
 
 
-class SelectedRecords(_InEngine):
-    def __init__(self, state: ObjectState, select: Callable[[Engine], str]) -> None:
-        """`select` gives a query for (key, data), in the order to show."""
-        super().__init__(state)
-        self._table = self._engine.table(select(self._engine))
+class Selection(_InEngine):
+    def __init__(
+        self, columns: tuple[ColumnInfo, ...], select: Callable[[Engine], str], as_row: Callable[..., Row]
+    ) -> None:
+        """`select` gives a query, in the order to show, and `as_row` is called with the values of each result."""
+        super().__init__(columns)
+        self._table, self._as_row = self._engine.table(select(self._engine)), as_row
         self.total = self._engine.count(self._table)
 
     def page(self, offset: int, limit: int) -> list[Row]:
@@ -87,14 +90,22 @@ class SelectedRecords(_InEngine):
             if not self._release.alive:
                 return []
             found = self._engine.rows(f"FROM {self._table} WHERE rowid >= {offset} AND rowid < {offset + limit}")
-        return [Row(key, self._values(key, data)) for key, data in found]
+        return list(starmap(self._as_row, found))
+
+
+class SelectedRecords(Selection):
+    def __init__(self, state: ObjectState, select: Callable[[Engine], str]) -> None:
+        """`select` gives a query for (key, data)."""
+        decoder = _Decoder(state)
+        super().__init__(decoder.columns, select, decoder.row)
 
 
 class Changes(_InEngine):
     """Loads only the parts that a page needs, by the counts that each part carries."""
 
     def __init__(self, store: Store, state: ObjectState, shelf: str, wanted: ChangeFilter) -> None:
-        super().__init__(state)
+        self._decoder = _Decoder(state)
+        super().__init__(self._decoder.columns)
         self._store, self._shelf = store, shelf
         self._loaded: dict[int, str | None] = {}
         labels = {"detected": wanted.detected, "operation": wanted.operation, "outcome": wanted.outcome}
@@ -118,13 +129,11 @@ class Changes(_InEngine):
         with self._busy, self._store.reading() as connection:
             for position, count in self._counts.items() if self._release.alive else ():
                 if offset < count and len(rows) < limit and (view := self._part(connection, position)):
-                    rows += map(
-                        self._row,
-                        self._engine.rows(f"""
+                    found = self._engine.rows(f"""
                         SELECT key, before, after, detected, operation, outcome, error FROM {view}
                         WHERE {self._where} ORDER BY key LIMIT {limit - len(rows)} OFFSET {offset}
-                    """),
-                    )
+                    """)
+                    rows += starmap(self._row, found)
                 offset = max(offset - count, 0)
         return rows
 
@@ -133,10 +142,9 @@ class Changes(_InEngine):
             self._loaded[position] = shelves.load(self._engine, connection, self._shelf, [position])
         return self._loaded[position]
 
-    def _row(self, found: tuple[str, ...]) -> Row:
-        key, before, after, *labels = found
-        old = self._values(key, before) if before and after else None
-        return Row(key, self._values(key, after or before), old, *(label or "" for label in labels))
+    def _row(self, key: str, before: str | None, after: str | None, *labels: str | None) -> Row:
+        old = self._decoder.values(key, before) if before and after else None
+        return Row(key, self._decoder.values(key, after or before), old, *(label or "" for label in labels))
 
 
 def containing(data: str, text: str) -> str:
@@ -145,5 +153,6 @@ def containing(data: str, text: str) -> str:
 
 
 def _matches(label: str, wanted: list[str]) -> bool:
+    """`label` is `detected/operation/outcome`. Without an operation nothing was sent, so it is no change."""
     found = label.split("/")
     return bool(found[1]) and all(part in ("", actual) for part, actual in zip(wanted, found, strict=True))

@@ -53,10 +53,8 @@ _READERS: dict[str, tuple[Callable[[str], Any], str]] = {
 
 class _ActionDialog(Dialog):
     def __init__(self, page: QWidget, console: Console, info: ObjectInfo, title: str, *parts: Part) -> None:
-        self._note, self._waiting = (
-            TextField("Note", placeholder="Why? This goes in the record's history"),
-            Label("", "muted"),
-        )
+        self._note = TextField("Note", placeholder="Why? This goes in the record's history")
+        self._waiting = Label("", "muted")
         super().__init__(page, title, _DRIFT, *parts, self._note, self._waiting, width=560)
         self._console, self._info = console, info
         self._waiting.hide()
@@ -120,26 +118,11 @@ def edit_record(
         field.editor.setEnabled(not (record and field.column.is_key))
     area = scrolling(column(grid, STRETCH))
     area.setMinimumHeight(min(grid.sizeHint().height() + 2 * len(fields), 380))
-    title = f"Edit the record {record_title(key_of(columns, record))}" if record else f"Add a record to {info.name}"
+    title = f"Edit the record {record_title(record.key_fields(columns))}" if record else f"Add a record to {info.name}"
     cache = console.workspace.cache
-
-    def write(typed: dict[str, Any], note: str, monitor: Monitor) -> ActionResult:
-        key = record.key if record else cache.key_of(info.name, typed)
-        latest = next(iter(cache.history(info.name, key)), None)
-        if record and latest and info.changed and latest.time > info.changed:
-            raise DeltaDeskError(
-                "This record was changed after you opened it.", "Your edit was not written.", "Open it again."
-            )
-        if not record and latest and latest.operation != "delete":
-            raise DeltaDeskError("There is already a record with this key.", "Nothing was written.", "Edit that one.")
-        return cache.put(info.name, typed, note, monitor)
-
+    write = partial(cache.edit, info, record.key) if record else partial(cache.add, info.name)
     dialog = _ActionDialog(page, console, info, title, area, rule())
     dialog.offer("Write the record", "primary", lambda: partial(write, {f.column.name: f.value() for f in fields}))
-
-
-def key_of(columns: Sequence[ColumnInfo], record: Row) -> dict[str, Any]:
-    return {field.name: value for field, value in zip(columns, record.values, strict=True) if field.is_key}
 
 
 def record_title(key: Mapping[str, Any]) -> str:

@@ -1,8 +1,10 @@
+"""An object's records, now or after any run."""
+
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from PySide6.QtWidgets import QSpinBox
 
@@ -13,7 +15,7 @@ from deltadesk.core.errors import counted
 from deltadesk.core.results import RunResult, Status
 from deltadesk.gui.console import Console
 from deltadesk.gui.pages.base import Page
-from deltadesk.gui.pages.cache.editing import ask_to_delete, edit_record, key_of, record_title
+from deltadesk.gui.pages.cache.editing import ask_to_delete, edit_record, record_title
 from deltadesk.gui.pages.cache.timeline import Timeline
 from deltadesk.gui.routes import Route
 from deltadesk.gui.theme import M
@@ -41,11 +43,16 @@ class _View:
     only_edited: bool
 
 
+class _Shown(NamedTuple):
+    view: _View
+    listing: Listing
+
+
 class CachePage(Page):
     def __init__(self, console: Console) -> None:
         super().__init__(console, "Cache")
         self._objects: dict[str, ObjectInfo] = {}
-        self._shown: tuple[_View, Listing] | None = None
+        self._shown: _Shown | None = None
         self._runs: list[RunResult] = []
         self._asked: Route | None = None
         self._record: tuple[str, str] | None = None  # the key and title of the record whose history is open
@@ -140,7 +147,7 @@ class CachePage(Page):
         if when != _OTHER_RUN:
             self._browse()
             return
-        self._offer_runs(self._shown[0].as_of if self._shown else None)
+        self._offer_runs(self._shown.view.as_of if self._shown else None)
         number = QSpinBox()
         number.setAccessibleName("Run")
         number.setRange(1, 2**31 - 1)
@@ -149,7 +156,7 @@ class CachePage(Page):
         dialog.open()
 
     def _on_searched(self, words: str) -> None:
-        if self._shown and self._shown[0].search != words:
+        if self._shown and self._shown.view.search != words:
             self._close_history()  # or it would pass for that of the record found
         self._browse()
 
@@ -157,7 +164,7 @@ class CachePage(Page):
         info, as_of = self._objects[self._object.value()], self._when.value()
         self._edited.setVisible(as_of is None and (info.edited > 0 or self._edited.isChecked()))
         view = _View(info, self._search.text(), as_of, as_of is None and self._edited.isChecked())
-        if self._shown and self._shown[0] == view:
+        if self._shown and self._shown.view == view:
             self.tasks.drop(self, "browse")
             self._show_count()
             return
@@ -170,9 +177,9 @@ class CachePage(Page):
         )
 
     def _show_records(self, view: _View, listing: Listing) -> None:
-        earlier = self._shown and self._shown[0]
+        earlier = self._shown and self._shown.view
         same = bool(earlier and earlier.info.name == view.info.name and replace(earlier, info=view.info) == view)
-        self._shown = view, listing
+        self._shown = _Shown(view, listing)
         filtered = view.search or view.only_edited
         self._table.empty.say("magnifying-glass", "No record matches" if filtered else "This object has no records")
         self._table.show_pages(record_pages(listing), keep_place=same)
@@ -204,7 +211,7 @@ class CachePage(Page):
 
     def _on_selected(self, record: Row | None) -> None:
         if record and self._shown:
-            self._record = record.key, record_title(key_of(self._shown[1].columns, record))
+            self._record = record.key, record_title(record.key_fields(self._shown.listing.columns))
             self._show_history()
         self._fit_actions()
 
@@ -219,20 +226,19 @@ class CachePage(Page):
         self._table.view.clearSelection()
 
     def _fit_actions(self) -> None:
-        past = 'The past cannot be changed. Choose "As it is now".' if self._shown and self._shown[0].as_of else ""
+        past = 'The past cannot be changed. Choose "As it is now".' if self._shown and self._shown.view.as_of else ""
         self._add.unavailable(past)
         for button in (self._change, self._delete):
             button.unavailable(past or ("" if self._table.current() else "Select the record in the table."))
 
     def _edit(self, record: Row | None) -> None:
         if self._shown:
-            edit_record(self, self.console, self._shown[0].info, self._shown[1].columns, record)
+            edit_record(self, self.console, self._shown.view.info, self._shown.listing.columns, record)
 
     def _ask_to_delete(self) -> None:
         if self._shown:
-            ask_to_delete(
-                self, self.console, self._shown[0].info, key_of(self._shown[1].columns, self._table.current())
-            )
+            key = self._table.current().key_fields(self._shown.listing.columns)
+            ask_to_delete(self, self.console, self._shown.view.info, key)
 
     def _ask_where(self, suffix: str) -> None:
         name, as_of, cache = self._object.value(), self._when.value(), self.workspace.cache

@@ -118,17 +118,16 @@ class ChangesPanel(RunPanel):
             self._table.empty.say("check-circle", "No changes", "The source is the same as last time.")
         assert self._result
         overall = (self._result.synced or self._result.planned or Synced()).overall
-        shown = 0 if wanted.detected == "unchanged" else 3 if overall.failed else 2 if overall.no_change else 1
-        columns, changed = ["Change", "In the cache", "Reason"][:shown], self._changed if shown else None
-        self._table.show_pages(
-            record_pages(listing, columns, lambda row: _verdicts(row)[:shown] if shown else (), changed)
-        )
+        if wanted.detected == "unchanged":
+            self._table.show_pages(record_pages(listing))
+            return
+        shown = 3 if overall.failed else 2 if overall.no_change else 1  # the verdicts that tell records apart
+        columns = ["Change", "In the cache", "Reason"][:shown]
+        self._table.show_pages(record_pages(listing, columns, lambda row: _verdicts(row)[:shown], self._changed))
 
     def _open_history(self, record: Row) -> None:
         if self._result and self._listing:
-            fields = zip(self._listing.columns, record.values, strict=True)
-            key = {column.name: value for column, value in fields if column.is_key}
-            self.console.go(Route("cache", object=self._result.object, key=key))
+            self.console.go(Route("cache", object=self._result.object, key=record.key_fields(self._listing.columns)))
 
 
 def _verdicts(record: Row) -> tuple[object, ...]:

@@ -1,3 +1,5 @@
+"""A run's heading, notices, figures and tabs, as it goes on and afterwards."""
+
 from dataclasses import dataclass
 from pathlib import Path
 
