@@ -138,7 +138,8 @@ class CellPainter:
         spans = _spans(value)
         widths = [self._width(span) for span in spans]
         left, end = cell.left() + PADDING, cell.right() - PADDING + 2
-        if isinstance(value, Changed) and len(spans) == 3 and sum(widths) > end - left:
+        crowded = sum(widths) > end - left
+        if crowded and isinstance(value, Changed) and len(spans) == 3:
             # The new value matters at least as much as the old one, so the old one gives way first.
             room = end - left - widths[1]
             widths[0] = min(widths[0], max(room // 2, room - widths[2]))
@@ -146,13 +147,14 @@ class CellPainter:
             left = max(left, end - sum(widths))
         for span, width in zip(spans, widths, strict=True):
             if left < end:
-                self._draw(painter, QRect(left, cell.top(), min(width, end - left), cell.height() - 1), span)
+                box = QRect(left, cell.top(), min(width, end - left), cell.height() - 1)
+                self._draw(painter, box, span, cut=crowded)
             left += width
 
     def _width(self, span: _Span) -> int:
         return self._metrics[span.style].horizontalAdvance(span.text) + (16 if span.style == "badge" else 0)
 
-    def _draw(self, painter: QPainter, box: QRect, span: _Span) -> None:
+    def _draw(self, painter: QPainter, box: QRect, span: _Span, *, cut: bool) -> None:
         inset = 8 if span.style == "badge" else 0
         if span.ground:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -162,5 +164,7 @@ class CellPainter:
             painter.drawRoundedRect(QRectF(box.left(), box.center().y() - 9, box.width(), 20), radius, radius)
         painter.setFont(self._fonts[span.style])
         painter.setPen(colour(span.colour))
-        text = self._metrics[span.style].elidedText(span.text, Qt.TextElideMode.ElideRight, box.width() + 1 - 2 * inset)
+        text = span.text
+        if cut:
+            text = self._metrics[span.style].elidedText(text, Qt.TextElideMode.ElideRight, box.width() + 1 - 2 * inset)
         painter.drawText(box.adjusted(inset, 0, 2, 0), _ALIGN, text)

@@ -1,7 +1,7 @@
 """Rows fetched a page at a time."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, QPersistentModelIndex, Qt, QTimer, Signal
@@ -33,6 +33,18 @@ class Rows:
 
 
 Fetch = Callable[[int, int], Rows]  # called with offset and limit, off the window's thread
+
+
+def fetch_pages(fetch: Fetch, numbers: Sequence[int]) -> dict[int, Rows]:
+    """Neighbours come in one call, because finding the place costs more than reading on."""
+    if len(numbers) != 2 or abs(numbers[0] - numbers[1]) != 1:
+        return {number: fetch(number * PAGE, PAGE) for number in numbers}
+    first = min(numbers)
+    both = fetch(first * PAGE, 2 * PAGE)
+    return {
+        first: replace(both, rows=both.rows[:PAGE], items=both.items[:PAGE]),
+        first + 1: replace(both, rows=both.rows[PAGE:], items=both.items[PAGE:]),
+    }
 
 
 class PagedModel(QAbstractTableModel):
@@ -107,13 +119,7 @@ class PagedModel(QAbstractTableModel):
     def _load(self) -> None:
         fetch, missing = self.fetch, [page for page in self._wanted if page not in self._pages]
         if fetch and missing:
-            self._tasks.run(
-                self,
-                lambda: {page: fetch(page * PAGE, PAGE) for page in missing},
-                self._receive,
-                self.failed.emit,
-                key="page",
-            )
+            self._tasks.run(self, lambda: fetch_pages(fetch, missing), self._receive, self.failed.emit, key="page")
 
     def _receive(self, pages: dict[int, Rows]) -> None:
         self._pages = dict([*self._pages.items(), *pages.items()][-_PAGES_KEPT:])

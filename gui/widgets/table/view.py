@@ -1,44 +1,22 @@
 """A table that pages from the API, and stays smooth at any number of rows."""
 
-import csv
-import io
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from PySide6.QtCore import QEvent, QItemSelectionModel, QModelIndex, QObject, Qt, Signal
-from PySide6.QtGui import QGuiApplication, QKeyEvent, QKeySequence, QPainter
-from PySide6.QtWidgets import QFrame, QHeaderView, QScrollBar, QStyle, QStyledItemDelegate, QTableView, QWidget
+from PySide6.QtGui import QGuiApplication, QKeyEvent, QKeySequence
+from PySide6.QtWidgets import QFrame, QHeaderView, QScrollBar, QTableView, QWidget
 
 from deltadesk.core.errors import DeltaDeskError
 from deltadesk.gui.tasks import TaskRunner
-from deltadesk.gui.theme import colour
 from deltadesk.gui.widgets.layout import column, row
 from deltadesk.gui.widgets.notices import EmptyState
-from deltadesk.gui.widgets.table.cells import PADDING, CellPainter, Changed, as_text
-from deltadesk.gui.widgets.table.model import FRAME, PAGE, Fetch, Index, PagedModel, Rows
+from deltadesk.gui.widgets.table.copying import as_tabbed
+from deltadesk.gui.widgets.table.delegate import CellDelegate
+from deltadesk.gui.widgets.table.model import FRAME, PAGE, Fetch, PagedModel, Rows, fetch_pages
 
 ROW_HEIGHT = 30
-_WIDEST_COLUMN = 320
-_CELLS_MEASURED = 500
-_FRAME_MARGIN = 500
-
-
-class _Delegate(QStyledItemDelegate):
-    def __init__(self, model: PagedModel, cells: CellPainter, parent: QWidget) -> None:
-        super().__init__(parent)
-        self._model, self._cells = model, cells
-
-    def paint(self, painter: QPainter, option: Any, index: Index) -> None:
-        cell, state = option.rect, option.state
-        painter.save()
-        if state & QStyle.StateFlag.State_Selected:
-            painter.fillRect(cell, colour("accent_soft"))
-        painter.fillRect(cell.left(), cell.bottom(), cell.width(), 1, colour("border"))
-        if state & QStyle.StateFlag.State_HasFocus:
-            painter.fillRect(cell.left(), cell.bottom(), cell.width(), 1, colour("accent"))
-        if (values := self._model.row(self._model.base + index.row())) is not None:
-            self._cells.paint(painter, cell, values[index.column()], self._model.right[index.column()])
-        painter.restore()
+_FRAME_MARGIN = 500  # rows from the frame's edge at which it slides
 
 
 class PagedTable(QFrame):
@@ -59,8 +37,9 @@ class PagedTable(QFrame):
         self.model = PagedModel(tasks, self)
         self.view = QTableView()
         self.view.setAccessibleName(name)
-        self._cells = CellPainter(self.font())
-        self._bar = QScrollBar()
+        self._delegate = CellDelegate(self.model, self)
+        self._bar = QScrollBar()  # spans all rows, while the view's own spans only the model's frame
+        self._awaits_selected = False  # the selected row's page has not come yet
         self.empty = EmptyState("tray", "Nothing to show")
         self._problem = EmptyState()
         self.setLayout(column(row(self.view, self._bar, spacing=0), self.empty, self._problem, spacing=0, margin=1))
@@ -73,10 +52,10 @@ class PagedTable(QFrame):
         page = self._bar.value() // PAGE if keep_place else 0
 
         def first_pages() -> dict[int, Rows]:
-            pages = {page: fetch(page * PAGE, PAGE)}
+            pages = fetch_pages(fetch, [page])
             last = max(pages[page].total - 1, 0) // PAGE
             around = (last - 1, last) if at_end or page > last else (page + 1,) if keep_place else ()
-            pages |= {near: fetch(near * PAGE, PAGE) for near in around if 0 <= near <= last and near != page}
+            pages |= fetch_pages(fetch, [near for near in around if 0 <= near <= last and near != page])
             return {number: rows for number, rows in pages.items() if number <= last}
 
         def show(pages: dict[int, Rows]) -> None:
@@ -161,7 +140,7 @@ class PagedTable(QFrame):
     def _set_up_view(self, sortable: bool) -> None:
         view, header = self.view, self.view.horizontalHeader()
         view.setModel(self.model)
-        view.setItemDelegate(_Delegate(self.model, self._cells, view))
+        view.setItemDelegate(self._delegate)
         view.setShowGrid(False)
         view.setTabKeyNavigation(False)
         view.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
@@ -183,7 +162,6 @@ class PagedTable(QFrame):
         self.model.dataChanged.connect(self._page_came)
         view.doubleClicked.connect(lambda index: self._announce(self.activated, index))
         view.clicked.connect(lambda index: self._announce(self.clicked, index))
-        self._awaits_selected = False
 
     def _restart(self, fetch: Fetch, pages: dict[int, Rows], keep_place: bool, at_end: bool) -> None:
         first = next(iter(pages.values()))
@@ -197,15 +175,18 @@ class PagedTable(QFrame):
         self._fit_bar()
         self._bar.setValue(self._bar.maximum() if at_end else top)
         self._bar_moved(self._bar.value())
-        # The selection follows its record, never its position: another record may stand there now.
-        near = range(max(chosen[0] - PAGE, 0), chosen[0] + PAGE) if chosen and was is not None else ()
-        items = ((number, item) for number in near if (item := self.model.item(number)) is not None)
-        if (found := next((n for n, item in items if self.identity(item) == self.identity(was)), None)) is not None:
-            self._set_current(found, 0)
-        elif was is not None:
-            self.selected.emit(None)
+        if was is not None:
+            self._select_again(was, range(max(chosen[0] - PAGE, 0), chosen[0] + PAGE) if chosen else range(0))
         self.view.horizontalScrollBar().setValue(across if same else 0)
         self.loaded.emit(first)
+
+    def _select_again(self, was: object, near: range) -> None:
+        """The selection follows its record, never its position: another record may stand there now."""
+        for number in near:
+            if (item := self.model.item(number)) is not None and self.identity(item) == self.identity(was):
+                self._set_current(number, 0)
+                return
+        self.selected.emit(None)
 
     def _present(self, shown: QWidget | None) -> None:
         # Hide first: showing a widget lays out its ancestors at once, and they would make room for two.
@@ -218,13 +199,10 @@ class PagedTable(QFrame):
 
     def _size_columns(self, rows: Rows, *, grow_only: bool) -> None:
         header = self.view.horizontalHeader()
-        sample = rows.rows[: max(_CELLS_MEASURED // max(len(rows.columns), 1), 3)]
         header.setSectionResizeMode(QHeaderView.ResizeMode.Interactive)
         header.setStretchLastSection(False)
-        for at, name in enumerate(rows.columns):
-            changed = [values for values in rows.rows if type(values[at]) is Changed][: len(sample)]
-            widest = max((self._cells.width(values[at]) for values in (*sample, *changed)), default=0)
-            width = min(max(widest, self._cells.width(name) + PADDING), _WIDEST_COLUMN + 120 * bool(changed))
+        for at in range(len(rows.columns)):
+            width = self._delegate.column_width(rows, at)
             header.resizeSection(at, max(width, header.sectionSize(at)) if grow_only else width)
         if self._stretch in rows.columns:
             header.setSectionResizeMode(list(rows.columns).index(self._stretch), QHeaderView.ResizeMode.Stretch)
@@ -285,21 +263,4 @@ class PagedTable(QFrame):
     def _copy(self) -> None:
         numbers, fetch = self._selected_rows(), self.model.fetch
         if numbers and fetch:
-            self._tasks.run(self, lambda: _as_tabbed(fetch, numbers), QGuiApplication.clipboard().setText, key="copy")
-
-
-def _as_tabbed(fetch: Fetch, numbers: list[int]) -> str:
-    found = fetch(numbers[0], numbers[-1] - numbers[0] + 1)
-    rows = [found.rows[number - numbers[0]] for number in numbers if number - numbers[0] < len(found.rows)]
-    text = io.StringIO()
-    csv.writer(text, "excel-tab", lineterminator="\n").writerows(
-        [map(_inert, values) for values in ([found.columns] * (len(rows) > 1) + rows)]
-    )
-    return text.getvalue().removesuffix("\n")
-
-
-def _inert(value: object) -> str:
-    """Pasted into a spreadsheet, text must not run as a formula."""
-    text = as_text(value)
-    number = text.lstrip("+-").replace(".", "", 1).isdigit()
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) and not number else text
+            self._tasks.run(self, lambda: as_tabbed(fetch, numbers), QGuiApplication.clipboard().setText, key="copy")
