@@ -4,6 +4,7 @@ import argparse
 import os
 import signal
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -57,6 +58,7 @@ def start(folder: Path | None, preferences_file: Path | None = None) -> "MainWin
         home=platformdirs.user_documents_path() / "DeltaDesk",
     )
     window = MainWindow(preferences, Workspace.open, prepares_pages=True)
+    _keep_a_run_ready(window)
     sys.excepthook = lambda _kind, error, _trace: window.show_fault(error)
     for request in (signal.SIGINT, signal.SIGTERM):
         signal.signal(request, lambda *_: application.exit())
@@ -72,3 +74,18 @@ def run(window: "MainWindow") -> int:
     code = QApplication.exec()
     window.shut_down()
     return code
+
+
+def _keep_a_run_ready(window: "MainWindow") -> None:
+    """Each run then finds a process that has loaded its libraries. The first page does not wait for that."""
+    from PySide6.QtCore import Qt
+
+    from deltadesk.core.runs.launching import head_start
+
+    spare = ExitStack()
+
+    def begin() -> None:  # If no process can be started, the first run says so.
+        window.tasks.run(window, lambda: spare.enter_context(head_start(every_run=True)), failed=lambda _error: None)
+
+    window.settled.connect(begin, Qt.ConnectionType.SingleShotConnection)
+    window.stopped.connect(lambda: spare.close())

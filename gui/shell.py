@@ -14,6 +14,7 @@ from deltadesk.gui.pages import PAGES, load
 from deltadesk.gui.pages.base import Page
 from deltadesk.gui.routes import Route, Touched
 from deltadesk.gui.sidebar import Sidebar
+from deltadesk.gui.theme import dress
 from deltadesk.gui.triggers import Triggers
 from deltadesk.gui.watcher import Watcher
 from deltadesk.gui.widgets.controls import Handler
@@ -120,7 +121,8 @@ class Shell(QWidget):
     def _build(self, name: str, page_class: Callable[[Console], Page]) -> None:
         if name not in self._pages:
             self._pages[name] = page = page_class(self.console)
-            self._stack.addWidget(Overflow(page))
+            self._stack.addWidget(area := Overflow(page))
+            dress(area)
             page.ensurePolished()
 
     def _show(self, route: Route) -> None:
@@ -134,7 +136,8 @@ class Shell(QWidget):
 
     def _add_guide(self, guide: Callable[[Console], QWidget] | None) -> None:
         if guide:
-            self._content.insertWidget(0, guide(self.console))
+            self._content.insertWidget(0, strip := guide(self.console))
+            dress(strip)
 
     def _count_own_runs(self) -> None:
         self.sidebar.show_count("runs", len(self.console.live.own))

@@ -6,10 +6,12 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 from typing import Literal, cast, get_args
+from weakref import WeakSet
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QColor, QFont, QIcon, QPalette
 from PySide6.QtWidgets import QApplication, QWidget
+from shiboken6 import isValid
 
 from deltadesk.gui.glyphs import GlyphEngine
 
@@ -66,19 +68,39 @@ def apply_theme(choice: ThemeChoice) -> None:
     for role in ("WindowText", "Text", "ButtonText"):
         palette.setColor(QPalette.ColorGroup.Disabled, QPalette.ColorRole[role], colour("faint"))
     application.setPalette(palette)
-    for window in application.topLevelWidgets():
-        if window.property("dressed"):
-            dress(window)
+    for dresser in list(_dressers):
+        if isValid(dresser) and dresser.part.isVisible():
+            dresser.follow_theme()
 
 
-def dress(window: QWidget) -> None:
-    """Give the theme to a window that has no parent, now and after each change of theme.
+def dress(part: QWidget) -> None:
+    """Give the theme to a part of the console that is not inside another, now and after each change of theme.
 
-    A sheet on the application would style a widget again for each container that it is put in, which doubles the
-    time to build a page and makes a change of theme four times slower.
+    With one sheet for the whole window, a change of theme would wait for every hidden page to be styled again.
+    Call it once the part has its parent, since a new parent has it styled again too.
     """
-    window.setProperty("dressed", True)
-    window.setStyleSheet(_style_sheet(cast(QApplication, QApplication.instance()).property("theme")))
+    _dressers.add(_Dresser(part))
+
+
+class _Dresser(QObject):
+    def __init__(self, part: QWidget) -> None:
+        super().__init__(part)
+        self.part, self._theme = part, ""
+        self.follow_theme()
+        part.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Show:
+            self.follow_theme()
+        return False
+
+    def follow_theme(self) -> None:
+        if (name := cast(QApplication, QApplication.instance()).property("theme")) != self._theme:
+            self._theme = name
+            self.part.setStyleSheet(_style_sheet(name))
+
+
+_dressers: WeakSet[_Dresser] = WeakSet()
 
 
 def restyle(widget: QWidget, **properties: object) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QSize, QTimer
+from PySide6.QtCore import QSize, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QGuiApplication, QIcon, QKeySequence, QShortcut
 from PySide6.QtWidgets import QMainWindow
 
@@ -27,6 +27,9 @@ _SMALLEST = QSize(800, 480)
 
 
 class MainWindow(QMainWindow):
+    settled = Signal()  # a workspace's first page has been shown
+    stopped = Signal()
+
     def __init__(
         self,
         preferences: Preferences,
@@ -38,13 +41,13 @@ class MainWindow(QMainWindow):
         """With `prepares_pages`, the other pages are built once the first is shown, so that each opens at once."""
         apply_theme(preferences.theme)
         super().__init__()
-        dress(self)
         self._preferences, self._open_workspace = preferences, open_workspace
         self._serves_triggers, self._prepares_pages = serves_triggers, prepares_pages
         self.tasks = TaskRunner(self)
         self.shell: Shell | None = None
         self._closing = False
         self.toast = Toast(self)
+        dress(self.toast)
         self.tasks.unhandled.connect(self.show_fault)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._follow_theme)
         QShortcut(QKeySequence.StandardKey.Quit, self, self.close)
@@ -74,6 +77,7 @@ class MainWindow(QMainWindow):
         self.shell = Shell(console)
         self.shell.sidebar.switch_asked.connect(lambda: self._after_leaving(self._show_welcome))
         self.setCentralWidget(self.shell)
+        dress(self.shell.sidebar)
         self.setWindowTitle(f"{workspace.folder.name} – DeltaDesk")
         self._preferences.remember(workspace.folder)
         if route:
@@ -96,6 +100,7 @@ class MainWindow(QMainWindow):
         self.tasks.close()
         if self.shell:
             self.shell.console.workspace.close()
+        self.stopped.emit()
 
     def _close_for_good(self) -> None:
         self._closing = True
@@ -144,7 +149,8 @@ class MainWindow(QMainWindow):
         self._welcome.file_given.connect(
             lambda file: self.open(home / "My workspace", Route("new_pipeline", file=file), _make_folder)
         )
-        self.setCentralWidget(Overflow(self._welcome))
+        self.setCentralWidget(area := Overflow(self._welcome))
+        dress(area)
         self.setWindowTitle("DeltaDesk")
         return self._welcome
 
@@ -157,6 +163,7 @@ class MainWindow(QMainWindow):
         if shell is self.shell:
             self._serve(shell)
             shell.count_reviews()
+            self.settled.emit()
             if self._prepares_pages:
                 shell.prepare_pages()
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from PySide6.QtCore import QSize, QStandardPaths, Qt
 from PySide6.QtWidgets import QDialog, QFileDialog, QHeaderView, QToolButton, QWidget
 
-from deltadesk.gui.theme import XL, XS, M, icon
+from deltadesk.gui.theme import XL, XS, M, dress, icon
 from deltadesk.gui.widgets.controls import Button, Handler, Kind
 from deltadesk.gui.widgets.layout import STRETCH, Part, boxed, column, row
 from deltadesk.gui.widgets.notices import Banner
-from deltadesk.gui.widgets.overflow import Overflow
+from deltadesk.gui.widgets.overflow import GrowingOverflow
 from deltadesk.gui.widgets.text import Label
 
 Chosen = Callable[[Path], object]
@@ -34,6 +34,7 @@ class Dialog(QDialog):
         self, parent: QWidget, title: str, text: str = "", *parts: Part, width: int = 480, cancel: str = "Cancel"
     ) -> None:
         super().__init__(parent.window())
+        dress(self)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setWindowTitle(title)
         self.setAccessibleName(title)
@@ -42,7 +43,7 @@ class Dialog(QDialog):
         sentence = Label("", "muted", wrap=True)
         self.body = column(Label(title, "heading", wrap=True), sentence, *parts, spacing=M)
         self._buttons = row(STRETCH, Button(cancel, self.reject))
-        self._area = Overflow(boxed(column(self.body, self.banner, spacing=M, grow=self.body)), _LARGEST_CONTENT)
+        self._area = GrowingOverflow(boxed(column(self.body, self.banner, spacing=M, grow=self.body)), _LARGEST_CONTENT)
         self._area.verticalScrollBar().rangeChanged.connect(self._keep_banner_in_view)
         self.setLayout(column(self._area, XS, self._buttons, spacing=M, margin=XL, grow=self._area))
         sentence.say(text)
@@ -107,12 +108,12 @@ def _file_dialog(parent: QWidget, title: str, then: Chosen, filters: str, start:
     home = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.HomeLocation)
     dialog = QFileDialog(parent, title, str(start or home), filters)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    _dress(dialog)
+    _modernise(dialog)
     dialog.accepted.connect(lambda: then(Path(dialog.selectedFiles()[0])))
     return dialog
 
 
-def _dress(dialog: QFileDialog) -> None:
+def _modernise(dialog: QFileDialog) -> None:
     """Where the desktop has no file dialog of its own, Qt draws a small one with dated icons."""
     dialog.resize(860, 540)
     for part, name in _FILE_DIALOG_ICONS.items():

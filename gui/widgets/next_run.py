@@ -32,13 +32,14 @@ class NextRun(QWidget):
     def refresh(self) -> None:
         """Read it in the background. A failure is left to the page, whose own reading meets it too."""
         workspace, name = self._console.workspace, self._pipeline
-        self._console.tasks.run(self, lambda: workspace.schedule.info(name), self._show, lambda _: None, key="info")
+        self._console.tasks.run(self, lambda: workspace.schedule.info(name), self.show_info, lambda _: None, key="info")
 
-    def _show(self, info: "ScheduleInfo") -> None:
-        self._paused = bool(info.paused)
-        self.setVisible(bool(info.triggers))
-        if not info.triggers:
+    def show_info(self, info: "ScheduleInfo | None") -> None:
+        if not (info and info.triggers):
+            self.hide()
             return
+        self.show()
+        self._paused = bool(info.paused)
         self._when.setText(_in_short(info, self._console.workspace.access.clock()))
         self._when.set_tone("warning" if info.paused or info.warning else None)
         next_run = f"Next run: {moment(info.next_run, seconds=True)}" if info.next_run else ""

@@ -3,8 +3,6 @@
 from PySide6.QtCore import QEvent, QSize, Qt
 from PySide6.QtWidgets import QScrollArea, QWidget
 
-_NO_ROOM = QSize(0, 0)
-
 
 class Overflow(QScrollArea):
     """Its content fills it, and scrolls only where it cannot be squeezed in.
@@ -12,18 +10,11 @@ class Overflow(QScrollArea):
     Qt would enlarge the window instead, for good, and even for a state that lasts one turn of the event loop.
     """
 
-    def __init__(self, content: QWidget, most: QSize = _NO_ROOM) -> None:
-        """`most` is the room that it may ask of its window before it scrolls."""
+    def __init__(self, content: QWidget) -> None:
         super().__init__()
-        self._content, self._most = content, most
+        self._content = content
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setWidget(content)
-
-    def minimumSizeHint(self) -> QSize:
-        return self._least(self.width()).boundedTo(self._most)
-
-    def sizeHint(self) -> QSize:
-        return self._preferred(self.width()).boundedTo(self._most)
 
     def viewportEvent(self, event: QEvent) -> bool:
         if event.type() in (QEvent.Type.LayoutRequest, QEvent.Type.Resize, QEvent.Type.Show):
@@ -31,21 +22,35 @@ class Overflow(QScrollArea):
         return super().viewportEvent(event)
 
     def _fit(self) -> None:
+        """`widgetResizable` would take the preferred height for the least, wherever a label wraps."""
         room = self.viewport().size()
         least = self._least(room.width())
-        size = room.expandedTo(least)
-        if least.height() > room.height():
-            size.setHeight(self._preferred(size.width()).height())
-        self._content.resize(size)
-        self.updateGeometry()
+        self._content.resize(room.expandedTo(self._ample(room.width()) if least.height() > room.height() else least))
 
     def _least(self, width: int) -> QSize:
-        """`widgetResizable` would take the preferred height for the least, wherever a label wraps."""
         least, layout = self._content.minimumSizeHint(), self._content.layout()
         assert layout
         return least.expandedTo(QSize(0, layout.totalMinimumHeightForWidth(max(width, least.width()))))
 
-    def _preferred(self, width: int) -> QSize:
-        content = self._content
-        height = content.heightForWidth(width) if content.hasHeightForWidth() else content.sizeHint().height()
-        return self._least(width).expandedTo(QSize(0, height))
+    def _ample(self, width: int) -> QSize:
+        content, least = self._content, self._least(width)
+        wrapped = content.heightForWidth(max(width, least.width()))
+        return least.expandedTo(QSize(0, wrapped if content.hasHeightForWidth() else content.sizeHint().height()))
+
+
+class GrowingOverflow(Overflow):
+    """Enlarges its window as its content needs, up to the size `most`, and only then scrolls."""
+
+    def __init__(self, content: QWidget, most: QSize) -> None:
+        self._most = most
+        super().__init__(content)
+
+    def minimumSizeHint(self) -> QSize:
+        return self._least(self.width()).boundedTo(self._most)
+
+    def sizeHint(self) -> QSize:
+        return self._ample(self.width()).boundedTo(self._most)
+
+    def _fit(self) -> None:
+        super()._fit()
+        self.updateGeometry()

@@ -67,7 +67,7 @@ def test_runs_are_filtered_and_a_click_on_a_row_or_a_bar_opens_one(open_window, 
 
     ui.go(Route("runs"))
     chart = ui.find("Changes of each run")
-    place = chart.view.mapFromScene(chart.plot.getViewBox().mapViewToScene(QPointF(2, 1)))
+    place = chart.view.mapFromScene(chart.plot.mapViewToScene(QPointF(2, 1)))
     QTest.mouseClick(chart.view.viewport(), Qt.MouseButton.LeftButton, pos=place)
     ui.sees("p  ›  Run 3")
 

@@ -23,6 +23,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from deltadesk.gui.theme import dress
 from deltadesk.gui.widgets.overflow import Overflow
 from deltadesk.gui.widgets.table import as_text
 
@@ -74,6 +75,7 @@ class Driver:
     def show(self, widget):
         """Put a widget in place of the pages, to test it alone."""
         self.window.shell.layout().addWidget(widget, 100)
+        dress(widget)
         self.settle()
         return widget
 

@@ -41,6 +41,10 @@ class State:
     read_only: bool = False
     complete: bool = False
 
+    def users_of(self, info: PipelineInfo) -> list[str]:
+        """The pipelines that run it as a lookup or a child."""
+        return [user.name for user in self.pipelines if info.name in user.uses]
+
 
 def glance(workspace: Workspace) -> State:
     """The pipelines and their runs, which need only a part of the core to be loaded."""

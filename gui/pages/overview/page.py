@@ -1,3 +1,5 @@
+"""The first page: concerns, pipelines and the latest runs."""
+
 from functools import partial
 
 from PySide6.QtCore import QTimer
@@ -6,7 +8,7 @@ from deltadesk.core.api.pipelines import PipelineInfo
 from deltadesk.core.errors import counted
 from deltadesk.gui.console import Console
 from deltadesk.gui.pages.base import Page
-from deltadesk.gui.pages.overview.attention import READ_ONLY, Concern, State, concerns, glance, look_over
+from deltadesk.gui.pages.overview.attention import Concern, State, concerns, glance, look_over
 from deltadesk.gui.pages.overview.pipeline_card import PipelineCard
 from deltadesk.gui.pages.run_rows import RUN_COLUMNS, run_row
 from deltadesk.gui.routes import Route
@@ -29,9 +31,7 @@ class OverviewPage(Page):
         self._cards: dict[str, PipelineCard] = {}
         self._unshown: list[tuple[int, PipelineInfo]] = []
         self._concerns: list[Concern] = []
-        self._users: dict[str, list[str]] = {}  # of each pipeline, those that run it as a lookup or a child
-        self._has_glanced = False
-        self._no_runs = ""  # why
+        self._state: State | None = None
         self.toolbar.addWidget(Button("New pipeline", lambda: console.go(Route("new_pipeline")), icon="plus"))
         self._notices, self._list = column(), column()
         self._attention = boxed(column(Label("Needs attention", "heading"), self._notices, S))
@@ -55,21 +55,20 @@ class OverviewPage(Page):
         timer(self, _AGE_MILLISECONDS, self._refresh_ages, repeat=True).start()
 
     def refresh(self) -> None:
-        self.load(partial(look_over if self._has_glanced else glance, self.workspace), self._show)
+        self.load(partial(look_over if self._state else glance, self.workspace), self._show)
 
     def _refresh_ages(self) -> None:
         if self.isVisible():
             self.refresh()
 
     def _show(self, state: State) -> None:
-        pipelines = state.pipelines
+        self._state, pipelines = state, state.pipelines
         self._content.setVisible(bool(pipelines))
         self._start.setVisible(not pipelines)
         self._show_concerns(concerns(state))
         needs = counted(len(self._concerns), "thing needs", "things need") if self._concerns else "Nothing needs"
         verdict = f"{needs} your attention." if state.complete else "Checking…"
         self.subtitle.say(f"{counted(len(pipelines), 'pipeline')}. {verdict}" if pipelines else "No pipelines yet.")
-        self._no_runs = f"{READ_ONLY}." if state.read_only else ""
         for name in self._cards.keys() - {info.name for info in pipelines}:
             self._list.removeWidget(self._cards[name])
             self._cards.pop(name).deleteLater()
@@ -77,14 +76,13 @@ class OverviewPage(Page):
         self._latest.setVisible(bool(latest))
         self._runs.show_rows(RUN_COLUMNS, [run_row(run) for run in latest], latest, keep_place=True)
         self._runs.fit_height()
-        self._users = {info.name: [user.name for user in pipelines if info.name in user.uses] for info in pipelines}
-        self._unshown = list(enumerate(sorted(pipelines, key=lambda info: bool(self._users[info.name]))))
+        self._unshown = list(enumerate(sorted(pipelines, key=lambda info: bool(state.users_of(info)))))
         self._show_cards()
-        if not self._has_glanced:
-            self._has_glanced = True
+        if not state.complete:
             QTimer.singleShot(0, self, self.refresh)
 
     def _show_cards(self) -> None:
+        assert self._state
         now, self._unshown = self._unshown[:_CARDS_AT_A_TIME], self._unshown[_CARDS_AT_A_TIME:]
         for place, info in now:
             if info.name not in self._cards:
@@ -93,7 +91,7 @@ class OverviewPage(Page):
             if self._list.indexOf(card) != place:
                 self._list.removeWidget(card)
                 self._list.insertWidget(place, card)
-            card.show_pipeline(info, self._users[info.name], self._no_runs)
+            card.show_pipeline(info, self._state)
         if self._unshown:
             QTimer.singleShot(0, self, self._show_cards)
 

@@ -6,6 +6,7 @@ from deltadesk.core.api.pipelines import PipelineInfo
 from deltadesk.core.results import RunResult, Status
 from deltadesk.gui.console import Console
 from deltadesk.gui.live import LiveRun
+from deltadesk.gui.pages.overview.attention import READ_ONLY, State
 from deltadesk.gui.pages.starting import offer_ways_to_run, run_pipeline
 from deltadesk.gui.routes import Route
 from deltadesk.gui.theme import XS, L, M, S
@@ -41,6 +42,7 @@ class PipelineCard(DropTarget):
         times = boxed(column(STRETCH, self._age, self._next, STRETCH, spacing=2))
         times.setFixedWidth(190)
         self._trend = Trend(f"Recent changes of {info.name}")
+        self._trend.setToolTip(tip("What the last runs changed. The latest is on the right."))
         self._run = Button("Run", lambda: run_pipeline(self, console, self._info), icon="play")
         self._run.setAccessibleName(f"Run {info.name}")
         self._more = MenuButton(f"More for {info.name}", icon="dots-three-bold", kind="icon")
@@ -52,33 +54,30 @@ class PipelineCard(DropTarget):
         self.file_given.connect(self._run_with)
         console.live.moved.connect(self._on_moved)
 
-    def show_pipeline(self, info: PipelineInfo, users: list[str], refusal: str) -> None:
-        """`users` run it as a lookup or a child. `refusal` says why nothing can run in this workspace."""
-        self._info, last = info, next(iter(info.recent), None)
+    def show_pipeline(self, info: PipelineInfo, state: State) -> None:
+        self._info, last, users = info, next(iter(info.recent), None), state.users_of(info)
         self._live = next((live for live in self._console.live.own if live.progress.pipeline == info.name), None)
-        self._glyph.set(
-            *(
-                ("warning-circle", "danger")
-                if info.error
-                else (SOURCE_ICONS.get(info.source_kind, "file-text"), "accent")
-            )
-        )
+        if info.error:
+            self._glyph.set("warning-circle", "danger")
+        else:
+            self._glyph.set(SOURCE_ICONS.get(info.source_kind, "file-text"), "accent")
         source = PurePath(info.file).name if info.file else info.source_label
         self._way.setText(f"{source}  →  {info.object}" if info.object else source or "Its settings cannot be read")
         self._name.setToolTip(tip(info.description))
-        self._status.set(
-            *(outcome(last.status) if last else ("Runs within others" if users else "Not run yet", "neutral"))
-        )
+        if last:
+            self._status.set(*outcome(last.status))
+        else:
+            self._status.set("Runs within others" if users else "Not run yet", "neutral")
         self._changes.say(_in_short(last) if last else "")
         self._last.unavailable("" if last or self._live else "It has not run yet.")
         unread = f"Used by {', '.join(users)}" if users else "No data yet"
         self._age.setText(f"Read {ago(info.last_read)}" if info.last_read else unread)
         self._age.setToolTip(moment(info.last_read))
-        self._next.refresh()
+        self._next.show_info(state.schedules.get(info.name))
         self._trend.show_bars([_bar(run) for run in reversed(info.recent)])
-        self._trend.setToolTip(tip("What the last runs changed. The latest is on the right."))
         running = self._live or (last and last.status == Status.RUNNING)
-        self._run.unavailable(refusal or (info.error.problem if info.error else "It is running." if running else ""))
+        obstacle = info.error.problem if info.error else "It is running." if running else ""
+        self._run.unavailable(f"{READ_ONLY}." if state.read_only else obstacle)
         if self._live:
             self._on_moved(self._live)
 

@@ -47,33 +47,25 @@ class Legend(QWidget):
 
 
 class Chart(QWidget):
-    """A plot without pyqtgraph's menu, zoom and frame. Its axes draw plain text."""
+    """A plot and two axes, which draw plain text. pyqtgraph's own `PlotItem` would build a menu of 70 widgets too."""
 
     def __init__(self, name: str) -> None:
         super().__init__()
         self.setAccessibleName(name)
         self.setMinimumHeight(80)
-        self.view = pyqtgraph.PlotWidget(background=None, enableMenu=False)
+        self.view = pyqtgraph.GraphicsLayoutWidget()
+        self.view.setBackground(None)
         self.view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.view.setAcceptDrops(False)
         self.view.setRenderHint(QPainter.RenderHint.Antialiasing)
         self.view.setStyleSheet("background: transparent")
-        self.plot = self.view.getPlotItem()
-        self.plot.setMouseEnabled(x=False, y=False)
-        self.plot.hideButtons()
-        self.plot.ctrlMenu.setParent(self, Qt.WindowType.Popup)  # never shown, but built without an owner
+        self.view.ci.setSpacing(0)
+        self.view.ci.setContentsMargins(0, S, S, 0)
+        self.plot = self.view.addViewBox(0, 1, enableMenu=False, enableMouse=False)
         self.plot.disableAutoRange()
-        self.plot.layout.setContentsMargins(0, S, S, 0)
-        font = QFont(self.font())
-        font.setPixelSize(11)
-        for side in ("left", "bottom"):
-            self.plot.getAxis(side).setStyle(
-                tickFont=font, tickLength=0, tickAlpha=0, tickTextOffset=6, hideOverlappingLabels=False
-            )
-            self.plot.getAxis(side).setTicks([[]])
-            self.plot.getAxis(side).enableAutoSIPrefix(False)
-        self.plot.getAxis("left").setWidth(38)
-        self.plot.getAxis("bottom").setHeight(22)
+        self._axes = {"left": self._axis("left", 0, 0), "bottom": self._axis("bottom", 1, 1)}
+        self._axes["left"].setWidth(38)
+        self._axes["bottom"].setHeight(22)
         self._rules = pyqtgraph.PlotCurveItem(connect="pairs")
         self._rules.setZValue(-10)
         self.plot.addItem(self._rules)
@@ -87,10 +79,19 @@ class Chart(QWidget):
             self._dress()
             self._redraw()
 
+    def _axis(self, side: str, down: int, across: int) -> Any:
+        font = QFont(self.font())
+        font.setPixelSize(11)
+        axis = pyqtgraph.AxisItem(side, pen=pyqtgraph.mkPen(None), linkView=self.plot)
+        axis.setStyle(tickFont=font, tickLength=0, tickAlpha=0, tickTextOffset=6, hideOverlappingLabels=False)
+        axis.setTicks([[]])
+        axis.enableAutoSIPrefix(False)
+        self.view.addItem(axis, down, across)
+        return axis
+
     def _dress(self) -> None:
-        for side in ("left", "bottom"):
-            self.plot.getAxis(side).setPen(pyqtgraph.mkPen(None))
-            self.plot.getAxis(side).setTextPen(colour("muted"))
+        for axis in self._axes.values():
+            axis.setTextPen(colour("muted"))
         self._rules.setPen(pyqtgraph.mkPen(colour("border")))
 
     def _scale(
@@ -106,7 +107,7 @@ class Chart(QWidget):
     def _label(self, side: str, ticks: Sequence[tuple[float, str]]) -> None:
         if self._ticks.get(side) != ticks:
             self._ticks[side] = ticks
-            self.plot.getAxis(side).setTicks([list(ticks)])
+            self._axes[side].setTicks([list(ticks)])
 
     def _bars(self) -> Any:
         bars = pyqtgraph.BarGraphItem(x=[0], height=[0], width=0, pen=pyqtgraph.mkPen(None))

@@ -7,7 +7,7 @@ import pyqtgraph
 from PySide6.QtCore import QPointF, Qt, Signal
 from PySide6.QtGui import QColor
 
-from deltadesk.gui.theme import colour
+from deltadesk.gui.theme import L, S, colour
 from deltadesk.gui.widgets.charts.base import Chart, Series, round_steps
 from deltadesk.gui.widgets.text import tip
 from deltadesk.gui.wording import short_number
@@ -50,7 +50,7 @@ class LineChart(Chart):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self.plot.layout.setContentsMargins(0, 8, 16, 0)
+        self.view.ci.setContentsMargins(0, S, L, 0)  # room for the last second's label
         self._curves: list[Any] = []
 
     def show_lines(self, seconds: Sequence[float], series: Sequence[Series]) -> None:
@@ -110,7 +110,7 @@ class HistoryChart(Chart):
             self._item.setOpts(x=places, y0=floors, height=heights, width=0.62, brushes=brushes)
 
     def _place_at(self, position: QPointF) -> int | None:
-        place = round(self.plot.getViewBox().mapSceneToView(position).x())
+        place = round(self.plot.mapSceneToView(position).x())
         return place if 0 <= place < len(self._tips) else None
 
     def _clicked(self, event: Any) -> None:
