@@ -104,16 +104,18 @@ class Feed:
         """`fresh` is a query of events without ids. Events of one key differ in `round_number` or in content."""
         salt = literal(f"{self.run.environment.store.identity}/{self.name}")
         identified = f"md5(concat_ws('/', {salt}, {round_number}, key, after))::UUID AS id"
-        self._fresh = self.engine.view(f"SELECT {EVENT} FROM (SELECT *, {identified} FROM ({fresh}))")
+        fresh = self.engine.view(f"SELECT {EVENT} FROM (SELECT *, {identified} FROM ({fresh}))")
+        # Counted after every batch, which must not read the journal again each time.
+        self._fresh_numbers = self.engine.table(f"SELECT event FROM {fresh}")
         again = "FROM " + self.engine.table(f"SELECT {EVENT} FROM {self.held} WHERE state = 'aside'")
-        self.pending = self._fresh
+        self.pending, self.count = fresh, self.engine.count(self._fresh_numbers)
         if self.engine.count(f"({again})"):
-            self.pending = self.engine.view(f"{again} UNION ALL FROM {self._fresh} ANTI JOIN ({again}) USING (event)")
-        self.count = self.engine.count(self.pending)
+            self.pending = self.engine.view(f"{again} UNION ALL FROM {fresh} ANTI JOIN ({again}) USING (event)")
+            self.count = self.engine.count(self.pending)
         self.cursor = replace(self.cursor, waiting=self._waiting_after(0))
 
     def _waiting_after(self, event: int) -> int:
-        return 0 if event == EVERYTHING else self.engine.count(self._fresh, f"event > {event}")
+        return 0 if event == EVERYTHING else self.engine.count(self._fresh_numbers, f"event > {event}")
 
 
 class ChangeFeed(Feed):

@@ -40,8 +40,13 @@ class Before(Monitor):
 
 @pytest.mark.parametrize("mode", LOG_MODES)
 def test_a_log_server_that_stops_during_a_run_gets_every_event_once(ws, server_database, monkeypatch, mode):
-    said, write, server = [], SpooledLog.write, server_database.server
-    monkeypatch.setattr(SpooledLog, "write", lambda log, events: write(log, (said.append(e) or e for e in events)))
+    said, write, server = [], SpooledLog.write_series, server_database.server
+
+    def overheard(log, batch):
+        said.extend(shared._replace(message=message) for shared, messages in batch for message in messages)
+        write(log, batch)
+
+    monkeypatch.setattr(SpooledLog, "write_series", overheard)
     log_to(ws, server_database, monkeypatch, f'mode = "{mode}"')
     ws.pipeline(source=CHATTY, cache=CHATTY)
     with_blank_keys = table(range(10)) + ",no key\n" * 1200

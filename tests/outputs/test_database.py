@@ -3,6 +3,8 @@ import io
 import random
 import re
 
+import pytest
+
 from deltadesk.core.runs.requests import DeliverRequest
 from support.outputs import database_output, only_on, target  # noqa: F401
 from support.scratch import OBJECT, REJECT, table
@@ -207,6 +209,28 @@ def test_a_new_table_keeps_its_key_whether_or_not_it_is_filled_at_once(ws, targe
     assert target.rows() == sorted(target.sql("select * from u")) == [("1", "a"), ("2", "a")]
     keys = "select pg_get_constraintdef(oid) from pg_constraint where conrelid in ('t'::regclass, 'u'::regclass)"
     assert target.sql(keys) == [("PRIMARY KEY (id)",)] * 2
+
+
+@only_on("postgres")
+@pytest.mark.parametrize(
+    ("definition", "part"),
+    [
+        ("create table t (id text, part text, v text check (v <> 'bad'), primary key (id, part))", "x"),
+        ("create table t (id text unique deferrable initially deferred, part text, v text check (v <> 'bad'))", "x"),
+        ("create table t (id text, part text, v text check (v <> 'bad'))", "x"),
+        ("create table t (id text, part text, v text check (v <> 'bad'), unique (id, part, v))", "x"),
+        ("create table t (id text, part text, v text check (v <> 'bad'), unique (id, part))", None),
+    ],
+    ids=["primary key", "deferred", "no key", "wider key", "null in the key"],
+)
+@pytest.mark.parametrize(("known", "bad"), [(5, 8), (8, 5)])
+def test_a_known_key_or_a_bad_row_after_batches_of_new_keys_is_found(ws, target, definition, part, known, bad):
+    target.sql(definition)
+    target.served.sql("insert into t values (:id, :part, 'old')", id=str(known), part=part)
+    ws.pipeline(key=["id", "part"], rest=database_output(f"batch_size = 2\n{REJECT}"))
+    rows = "".join(f"{number},{part or ''},{'bad' if number == bad else 'a'}\n" for number in range(10))
+    assert counts(ws.run(f"id,part,v\n{rows}", status="partial")) == (8, 1, 0, 1)
+    assert target.rows() == [(str(number), "a") for number in range(10) if number != bad]
 
 
 @only_on("postgres")

@@ -1,5 +1,6 @@
 """A table in PostgreSQL."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -7,7 +8,7 @@ import psycopg
 
 from deltadesk.core.engine.sql import literal
 from deltadesk.core.outputs.tables.columns import Holds, TargetColumn
-from deltadesk.core.outputs.tables.target import STAGE, Batch, Target
+from deltadesk.core.outputs.tables.target import STAGE, Batch, Refused, Target
 
 _HOLDS: dict[str, Holds] = {
     **dict.fromkeys(("text", "varchar", "bpchar", "citext", "name", "uuid", "xml"), "text"),
@@ -20,8 +21,12 @@ _HOLDS: dict[str, Holds] = {
 _REFUSALS = ("22", "23", "44", "54", "P0")
 _CHUNK_BYTES = 1 << 20
 _IS_PLAIN = """
-    SELECT relkind = 'r' AND NOT (relhasrules OR relhastriggers OR relrowsecurity) FROM pg_class
+    SELECT relkind = 'r' AND NOT (relhasrules OR relhastriggers OR relrowsecurity OR relhassubclass) FROM pg_class
     WHERE oid = to_regclass(%s)
+"""
+_IS_UNIQUE = """
+    SELECT EXISTS (SELECT FROM pg_constraint WHERE conrelid = to_regclass(%s) AND contype IN ('p', 'u') AND conkey <@
+                   ARRAY(SELECT attnum FROM pg_attribute WHERE attrelid = conrelid AND attname::text = ANY (%s)))
 """
 _KEY = """
     SELECT conname, pg_get_constraintdef(oid) FROM pg_constraint
@@ -51,6 +56,8 @@ class PostgresqlTarget(Target):
         connection.autocommit = True
         connection.prepare_threshold = None  # The staged columns change under the same statements.
         super().__init__(connection, schema, name)
+        self._staged_rows = 0
+        self._appends: bool | None = None  # None until a batch has held only new keys
         self.execute("SET TimeZone = 'UTC'; SET lock_timeout = '60s'; SET extra_float_digits = 3")
         self.execute("SET default_statistics_target = 1")  # Only the size of the staged rows matters.
         # As in SQL without quotes, Customers means the table customers, unless there is one spelled so.
@@ -63,11 +70,7 @@ class PostgresqlTarget(Target):
         return [_column(*row) for row in self._cursor.execute(_COLUMNS, (self.table,)).fetchall()]
 
     def can_fill(self) -> bool:
-        """Only where COPY does what INSERT would, and no two keys can merge."""
-        if any(column.loose_keys for column in self._keys):
-            return False
-        is_plain = self._cursor.execute(_IS_PLAIN, (self.table,)).fetchone()[0]
-        return is_plain and not self.execute(f"SELECT FROM {self.table} LIMIT 1")
+        return self._takes_copy() and not self.execute(f"SELECT FROM {self.table} LIMIT 1")
 
     def fill(self, batches: Iterable[Batch]) -> int:
         """Building a new table's index once is far quicker than growing it. A rollback brings the key back."""
@@ -80,13 +83,36 @@ class PostgresqlTarget(Target):
                 self.execute(f"ALTER TABLE {self.table} ADD CONSTRAINT {self.quoted(name)} {definition}")
         return rows
 
+    def put(self, batch: Batch) -> Counter[str]:
+        """After a batch of only new keys, the next ones skip the stage and its two joins, until one is refused."""
+        if self._appends and batch.query:
+            try:
+                with self._transaction():
+                    return Counter(inserted=self._copy(f"{self.table} ({self._names})", [batch]))
+            except Refused:
+                self._appends = False
+        counts = super().put(batch)
+        if self._appends is None and batch.query and counts["inserted"] == self._staged_rows:
+            self._appends = self._takes_copy() and self._refuses_a_key_twice()
+        return counts
+
+    def _takes_copy(self) -> bool:
+        """Whether COPY does what INSERT would, and no two keys can merge."""
+        is_plain = self._cursor.execute(_IS_PLAIN, (self.table,)).fetchone()[0]
+        return is_plain and not any(column.loose_keys for column in self._keys)
+
+    def _refuses_a_key_twice(self) -> bool:
+        """A unique constraint lets a key with a null in it repeat."""
+        names = [column.name for column in self._keys]
+        return not self._empty_keys and self._cursor.execute(_IS_UNIQUE, (self.table, names)).fetchone()[0]
+
     def _is_refusal(self, error: Exception) -> bool:
         return isinstance(error, psycopg.DataError) or (getattr(error, "sqlstate", None) or "")[:2] in _REFUSALS
 
     def _load(self, batch: Batch) -> None:
         self.execute(f"TRUNCATE {STAGE}")
         if batch.query:
-            self._copy(STAGE, [batch])
+            self._staged_rows = self._copy(STAGE, [batch])
         else:
             with self._cursor.copy(f"COPY {STAGE} FROM STDIN") as copy:
                 for row in batch.given:
