@@ -1,6 +1,6 @@
 """How a record shows in logs and reports: which fields name it, and which are masked."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from deltadesk.core.config.names import fold
@@ -11,9 +11,14 @@ from deltadesk.core.engine.engine import Engine
 from deltadesk.core.engine.sql import literal
 
 
-def with_sensitive(table: Table, names: Sequence[str]) -> Table:
-    """A part of a nested value, such as `bank.iban`, masks the whole of it. So does a field of child records."""
-    folded = {fold(part) for name in names for part in (name, name.partition(".")[0])}
+def masked_fields(names: Iterable[str]) -> frozenset[str]:
+    """Folded. A part of a nested value, such as `bank.iban`, masks the whole of it."""
+    return frozenset(fold(part) for name in names for part in (name, name.partition(".")[0]))
+
+
+def with_sensitive(table: Table, names: Iterable[str]) -> Table:
+    """A field of child records masks all of their fields."""
+    folded = masked_fields(names)
     if fold(table.field) in folded:
         return table.map(lambda part: replace(part, columns=tuple(replace(c, sensitive=True) for c in part.columns)))
     columns = tuple(replace(c, sensitive=True) if fold(c.name) in folded else c for c in table.columns)

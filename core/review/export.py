@@ -69,7 +69,7 @@ def export_rejects(
 
 
 def _as_table(engine: Engine, reader: RejectReader, matching: str, progress: Progress) -> Table:
-    """Values are masked, and problems are put beside their rows, as `RejectReader.detail` does it for one."""
+    """Values are masked, and problems are put beside their rows, as `RejectReader.find` does it for one."""
     rejects = engine.table(f"""
         SELECT pipeline, id, step, first_seen, hidden, files,
                from_json(reasons, '{_REASONS}') AS reasons, list_sort(from_json(source, '{_ROWS}')) AS owned

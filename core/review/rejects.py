@@ -2,29 +2,52 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import sqlalchemy as sa
+
+from deltadesk.core.audit.naming import masked_fields
 from deltadesk.core.audit.problems import MASK
 from deltadesk.core.config.names import fold
 from deltadesk.core.engine import cells
 from deltadesk.core.engine.engine import Engine
-from deltadesk.core.engine.sql import literal
+from deltadesk.core.engine.expression_tree import ExpressionError
+from deltadesk.core.engine.sql import listed, literal
 from deltadesk.core.environment import Environment
 from deltadesk.core.errors import SettingError
 from deltadesk.core.pipelines.files import load_pipeline
+from deltadesk.core.pipelines.relatives import Relatives
 from deltadesk.core.review.values import AttachedFile, CauseGroup, Reason, Reject, RejectDetail, RejectFilter, SourceRow
 from deltadesk.core.runs import inbox, set_aside
 from deltadesk.core.runs.plans import saved_plan
 from deltadesk.core.store import runs, shelves
 
-BRIEF = "pipeline, id, step, name, place, reasons, first_run, first_seen, last_run, absent, hidden"
-WHOLE = f"{BRIEF}, source, files, parameters"
 ORDER = "pipeline, last_run DESC, line, id"
+
+
+class _Brief(NamedTuple):
+    """The inbox's columns that a list shows."""
+
+    pipeline: str
+    id: str
+    step: str
+    name: str | None
+    place: str
+    reasons: str
+    first_run: int
+    first_seen: str
+    last_run: int
+    absent: bool
+    hidden: str
+
+
+BRIEF = listed(_Brief._fields)
 
 
 @dataclass(frozen=True)
@@ -69,10 +92,9 @@ class RejectReader:
         else:
             with Engine() as engine:
                 counted = [(name, inbox.count_causes(engine, found)) for name, found in self._relations(engine, wanted)]
-        totals: dict[tuple[str, str], int] = {}
+        totals = Counter[tuple[str, str]]()
         for pipeline, causes in counted:
-            for cause, records in causes.items():
-                totals[pipeline, cause] = totals.get((pipeline, cause), 0) + records
+            totals.update({(pipeline, cause): records for cause, records in causes.items()})
         groups = []
         for (pipeline, text), records in totals.items():
             step, cause, field = json.loads(text)
@@ -80,68 +102,78 @@ class RejectReader:
         return sorted(groups, key=lambda group: (group.pipeline, -group.records))
 
     def find(self, reject_id: str, run: int | None, *, reveal: bool) -> Found:
-        result = None if run is None else runs.get(self._environment.store, run)
         with Engine() as engine, self._environment.store.reading() as connection:
-            for box in [inbox.inbox_of(connection, result)] if result else inbox.open_inboxes(connection):
-                relation = (
-                    inbox.rejects_of_run(engine, connection, result)
-                    if result
-                    else shelves.load(engine, connection, box.open_shelf)
-                )
-                query = f"SELECT {WHOLE} FROM (SELECT {literal(box.pipeline)} AS pipeline, * FROM {relation})"
-                for row in engine.rows(f"{query} WHERE id = {literal(reject_id)}") if relation else ():
+            for box, relation in self._boxes(engine, connection, RejectFilter(run=run)):
+                for *columns, source, files, parameters in engine.rows(f"""
+                    SELECT {BRIEF}, source, files, parameters
+                    FROM (SELECT {literal(box.pipeline)} AS pipeline, * FROM {relation}) WHERE id = {literal(reject_id)}
+                """):
+                    stored, stored_rows = _Brief(*columns), _stored_rows(source)
                     saved = saved_plan(connection, run) if run else None
-                    filed = Path(box.file) if box.file and self.brief(row).last_run == box.run else None
-                    detail = self.detail(row, saved.file if saved else filed, run, reveal=reveal)
-                    return Found(detail, _stored_rows(row[-3]), box.object)
+                    filed = Path(box.file) if box.file and stored.last_run == box.run else None
+                    detail = RejectDetail(
+                        self.brief(stored, stored_rows),
+                        self._source_rows(stored, stored_rows, reveal),
+                        self.files(files),
+                        json.loads(parameters),
+                        saved.file if saved else filed,
+                        run,
+                    )
+                    return Found(detail, stored_rows, box.object)
         where = f"Run {run} has no reject" if run else "There is no open reject"
         raise SettingError(f'{where} "{reject_id}".', remedy="" if run else "A later run may have closed it.")
 
-    def brief(self, row: tuple[Any, ...]) -> Reject:
-        """`row` starts with the columns of `BRIEF`."""
-        pipeline, reject_id, step, name, place, stored, first_run, first_seen, last_run, absent = row[:10]
-        sensitive = self.sensitive_in(row[0], row[10])
+    def brief(self, columns: Sequence[Any], stored_rows: Sequence[dict[str, Any]] = ()) -> Reject:
+        """From the columns of `BRIEF`. With its `stored_rows`, each reason says which of them it is about."""
+        stored = _Brief(*columns)
+        sensitive = self.sensitive_in(stored.pipeline, stored.hidden)
 
-        def shown(field: str | None, value: str | None) -> str | None:
-            return MASK if value is not None and sensitive and (field is None or fold(field) in sensitive) else value
+        def reason(error: dict[str, Any]) -> Reason:
+            field, value = error["field"], error["value"]
+            if value is not None and sensitive and (field is None or fold(field) in sensitive):
+                value = MASK
+            return Reason(error["cause"], error["type"], error["place"], field, value, _row_of(error, stored_rows))
 
-        reasons = tuple(
-            Reason(r["cause"], r["type"], r["place"], r["field"], shown(r["field"], r["value"]))
-            for r in _errors(stored)
+        return Reject(
+            stored.id,
+            stored.pipeline,
+            stored.step,
+            masked_name(stored.name or "", sensitive),
+            stored.place,
+            tuple(map(reason, _errors(stored.reasons))),
+            stored.first_run,
+            datetime.fromisoformat(stored.first_seen),
+            stored.last_run,
+            stored.absent,
         )
-        name = masked_name(name or "", sensitive)
-        seen = datetime.fromisoformat(first_seen)
-        return Reject(reject_id, pipeline, step, name, place, reasons, first_run, seen, last_run, absent)
 
-    def detail(
-        self, row: tuple[Any, ...], file: Path | None = None, run: int | None = None, *, reveal: bool = False
-    ) -> RejectDetail:
-        """`row` has the columns of `WHOLE`."""
-        reject, (source, files, parameters) = self.brief(row), row[-3:]
-        sensitive, stored_rows, errors = self.sensitive_in(row[0], row[10]), _stored_rows(source), _errors(row[5])
-        placed = zip(reject.reasons, (_row_of(error, stored_rows) for error in errors), strict=True)
-        reject = replace(reject, reasons=tuple(replace(reason, row=number) for reason, number in placed))
+    def _source_rows(self, stored: _Brief, stored_rows: list[dict[str, Any]], reveal: bool) -> tuple[SourceRow, ...]:
+        sensitive = self.sensitive_in(stored.pipeline, stored.hidden)
         # The cells of a garbled row may have slipped into other columns.
-        garbled = bool(sensitive) and any(error["garbled"] for error in errors)
+        garbled = bool(sensitive) and any(error["garbled"] for error in _errors(stored.reasons))
         rows = []
-        for stored in stored_rows:
-            masked = frozenset(name for name in stored["values"] if garbled or fold(name) in sensitive)
-            values = {
-                n: MASK if n in masked and v is not None and not reveal else v for n, v in stored["values"].items()
-            }
-            rows.append(SourceRow(stored["type"], stored["place"], values, masked))
-        return RejectDetail(reject, tuple(rows), self.files(files), json.loads(parameters), file, run)
+        for row in stored_rows:
+            masked = frozenset(name for name in row["values"] if garbled or fold(name) in sensitive)
+            values = {n: MASK if n in masked and v is not None and not reveal else v for n, v in row["values"].items()}
+            rows.append(SourceRow(row["type"], row["place"], values, masked))
+        return tuple(rows)
 
-    def _relations(self, engine: Engine, wanted: RejectFilter) -> Iterator[tuple[str, str]]:
-        store = self._environment.store
-        result = None if wanted.run is None else runs.get(store, wanted.run)
-        with store.reading() as connection:
-            if result:
-                found = [(result.pipeline, inbox.rejects_of_run(engine, connection, result))]
-            else:
-                boxes = inbox.open_inboxes(connection, wanted.pipeline)
-                found = [(box.pipeline, shelves.load(engine, connection, box.open_shelf)) for box in boxes]
-        return ((pipeline, relation) for pipeline, relation in found if relation)
+    def _relations(self, engine: Engine, wanted: RejectFilter) -> list[tuple[str, str]]:
+        with self._environment.store.reading() as connection:
+            return [(box.pipeline, relation) for box, relation in self._boxes(engine, connection, wanted)]
+
+    def _boxes(
+        self, engine: Engine, connection: sa.Connection, wanted: RejectFilter
+    ) -> Iterator[tuple[inbox.Inbox, str]]:
+        """Each inbox that has any of the wanted run's or pipeline's rejects, and a relation of those."""
+        if wanted.run is None:
+            for box in inbox.open_inboxes(connection, wanted.pipeline):
+                if relation := shelves.load(engine, connection, box.open_shelf):
+                    yield box, relation
+            return
+        result = runs.get(self._environment.store, wanted.run)
+        if relation := inbox.rejects_of_run(engine, connection, result):
+            yield inbox.inbox_of(connection, result), relation
 
     def sensitive_in(self, pipeline: str, hidden: str) -> frozenset[str]:
         return self.sensitive_today(pipeline) | set(map(fold, json.loads(hidden)))
@@ -155,16 +187,16 @@ class RejectReader:
         folder = self._environment.state_folder / set_aside.FOLDER
         if (copy := folder / stored["copy"]).resolve().is_relative_to(folder.resolve()) and copy.is_file():
             return AttachedFile(stored["name"], copy)
-        return AttachedFile(
-            stored["name"], None, f'The copy of "{stored["name"]}" is not in this copy of the workspace.'
-        )
+        return AttachedFile(stored["name"], None, f'The copy of "{stored["name"]}" is no longer in this workspace.')
 
     def sensitive_today(self, pipeline: str) -> frozenset[str]:
         if pipeline not in self._sensitive:
-            names: list[str] = []
-            with suppress(SettingError):
-                names = load_pipeline(self._environment.folder, pipeline).settings.sensitive
-            self._sensitive[pipeline] = frozenset(map(fold, names))
+            folder, names = self._environment.folder, set[str]()
+            with suppress(SettingError, ExpressionError):  # Of a broken pipeline, as much counts as can be read.
+                file = load_pipeline(folder, pipeline)
+                names.update(file.settings.sensitive)
+                names |= Relatives(folder).sensitive(file.settings, file.parameters())
+            self._sensitive[pipeline] = masked_fields(names)
         return self._sensitive[pipeline]
 
 
@@ -178,7 +210,7 @@ def _errors(stored: str) -> list[dict[str, Any]]:
     return sorted(json.loads(stored), key=lambda error: error["position"])
 
 
-def _row_of(error: dict[str, Any], rows: list[dict[str, Any]]) -> int:
+def _row_of(error: dict[str, Any], rows: Sequence[dict[str, Any]]) -> int:
     """The row that an error is most likely about. Several child records can share a line."""
 
     def likeness(number: int) -> tuple[bool, ...]:

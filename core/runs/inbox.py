@@ -64,6 +64,11 @@ def rejects_shelf(run: int) -> str:
     return f"rejects/{run}"
 
 
+def unfiled_shelves(connection: sa.Connection) -> list[str]:
+    shelf = tables.parts.c.shelf
+    return list(connection.scalars(sa.select(shelf).where(shelf > "rejects/", shelf < "rejects0").distinct()))
+
+
 def parameters_text(parameters: Mapping[str, str]) -> str:
     return json.dumps(parameters, sort_keys=True)
 

@@ -10,6 +10,7 @@ from deltadesk.core.engine.sql import listed, literal
 from deltadesk.core.runs.attempt import Attempt
 from deltadesk.core.runs.inbox import Inbox, filing, inbox_of, parameters_text, rejects_shelf
 from deltadesk.core.runs.plans import later_reading, plan_shelf
+from deltadesk.core.runs.reject_files import purge_copies
 from deltadesk.core.runs.reject_rows import reject_rows
 from deltadesk.core.runs.source_rows import SourceRows, source_rows
 from deltadesk.core.sources.corrections import corrections_applied
@@ -31,11 +32,15 @@ def keep_rejects(attempt: Attempt, keys: str, accepted: Dataset | None) -> None:
     with attempt.environment.store.reading() as connection:
         inbox = inbox_of(connection, result)
         before = shelves.load(engine, connection, inbox.open_shelf)
-    if not (run.rejected_count or before) or run.repairs.source is None:
+    if not (run.rejected_count or before or settings.source.attachments) or run.repairs.source is None:
         return
     rows = source_rows(settings, run.repairs.source, accepted, run.sensitive)
     found = reject_rows(run, result, inbox, settings.source, rows, keys) if run.rejected_count else None
     settled = _settled(attempt, rows, accepted, before, found) if before else _NOTHING
+    if settings.source.attachments:
+        purge_copies(run, found)
+    if not (found or before):
+        return
     if not result.status.waits_for_review:
         _file(attempt, inbox, before, found, settled)
         return
@@ -78,10 +83,14 @@ def _settled(attempt: Attempt, rows: SourceRows, accepted: Dataset | None, befor
     source = f"(SELECT _line, {rows.handle} AS handle, {rows.row_hash} AS row_hash FROM {rows.dataset.top.relation})"
     # Hashing every row of the source is slow, and only a reject without a handle needs it.
     names = _IDENTITIES if engine.count(unmet, "handle IS NULL") else ("handle",)
-    read = [f"{name} IN (SELECT {name} FROM {source})" for name in names]
+    looked_in = dict.fromkeys(names, source)
     if cache and accepted:
         key = key_of([accepted.top.column(name) for name in cache.key])
-        read.append(f"key IN (SELECT {key} FROM {accepted.top.relation})")
+        looked_in["key"] = f"(SELECT {key} AS key FROM {accepted.top.relation})"
+    read = [
+        f"{name} IN (SELECT {name} FROM {relation} SEMI JOIN {unmet} USING ({name}))"
+        for name, relation in looked_in.items()
+    ]
     same_parameters = f"parameters = {literal(parameters_text(attempt.result.parameters))}"
     return engine.table(f"""
         SELECT id, was_read, was_read OR ({same_parameters} AND {_absence_is_final(attempt, rows)}) AS closes

@@ -1,9 +1,9 @@
 """The source's own rows, and what tells one from another from run to run."""
 
-import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from deltadesk.core.audit.naming import with_sensitive
 from deltadesk.core.config.names import fold
 from deltadesk.core.engine.dataset import Dataset, Table
 from deltadesk.core.pipelines.model import Pipeline
@@ -33,7 +33,7 @@ class SourceRows:
         return [column.name for column in table.columns if fold(column.name) not in self.ignored]
 
 
-def source_rows(pipeline: Pipeline, source: Dataset, accepted: Dataset | None, sensitive: Iterable[str]) -> SourceRows:
+def source_rows(pipeline: Pipeline, source: Dataset, accepted: Dataset | None, sensitive: Sequence[str]) -> SourceRows:
     def in_source(name: str) -> str:
         """A rename keeps a column's `sql`, and a field that is cleaned in place keeps its name."""
         later = accepted and accepted.top.find(name)
@@ -48,24 +48,6 @@ def source_rows(pipeline: Pipeline, source: Dataset, accepted: Dataset | None, s
     ignored = frozenset(fold(in_source(name)) for name in (pipeline.cache.ignore if pipeline.cache else ()))
     later = (c for table in (accepted or source).top.walk() for c in table.columns)
     marked = {column.sql for column in later if column.sensitive}
-    columns = [column for table in source.top.walk() for column in table.columns]
-    sensitive = [*sensitive, *(column.name for column in columns if column.sensitive or column.sql in marked)]
-    hidden = _feeding(pipeline, sensitive, [column.name for column in columns])
-    return SourceRows(source, tuple(sorted(key, key=fold)), ignored, hidden)
-
-
-def _feeding(pipeline: Pipeline, sensitive: Iterable[str], fields: Iterable[str]) -> tuple[str, ...]:
-    """Which of the source's fields are sensitive, or are renamed to or worked into a field that is."""
-    names = set(map(fold, sensitive))
-    texts: list[str] = []
-
-    def feeds(name: str) -> bool:
-        word = re.compile(rf"(?<!\w){re.escape(fold(name))}(?!\w)")
-        return fold(name) in names or any(word.search(text) for text in texts)
-
-    for step in reversed(pipeline.transforms):
-        names |= {fold(old) for old, new in getattr(step, "rename", {}).items() if feeds(new)}
-        for name, expression in reversed(getattr(step, "fields", {}).items()):
-            if feeds(name):
-                texts.append(fold(expression))
-    return tuple(filter(feeds, fields))
+    masked = source.top.map(lambda table: with_sensitive(table, sensitive))
+    hidden = (c.name for table in masked.walk() for c in table.columns if c.sensitive or c.sql in marked)
+    return SourceRows(source, tuple(sorted(key, key=fold)), ignored, tuple(hidden))

@@ -6,11 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from email.message import Message
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 from deltadesk.core.connections.http_replies import Reply, message_in
 from deltadesk.core.engine import cells
 from deltadesk.core.errors import DeltaDeskError
+from deltadesk.core.sources.http import HttpSource
 from deltadesk.core.sources.json_values import array_paths, evaluate, parse_json, records_at
 
 _NO_CONTENT = 204
@@ -25,20 +26,6 @@ _LINK = re.compile(r'<([^>]*)>((?:[^,"]|"(?:[^"\\]|\\.)*")*)')
 _LINK_PARAMETER = re.compile(r';\s*([^\s=;]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s;]*))')
 
 
-class Paths(Protocol):
-    @property
-    def records(self) -> str | None: ...
-
-    @property
-    def has_more(self) -> str | None: ...
-
-    @property
-    def total(self) -> str | None: ...
-
-    @property
-    def warnings(self) -> str | None: ...
-
-
 class NoRecords(DeltaDeskError):
     """The reply has nothing where the records should be."""
 
@@ -47,7 +34,7 @@ class NoRecords(DeltaDeskError):
 class Page:
     reply: Reply
     name: str
-    paths: Paths
+    source: HttpSource
 
     @cached_property
     def document(self) -> Any:
@@ -69,7 +56,7 @@ class Page:
 
     @cached_property
     def records(self) -> list[Any]:
-        document, path = self.document, self.paths.records
+        document, path = self.document, self.source.records
         if self.reply.status == _NO_CONTENT:
             return []
         if isinstance(document, dict):
@@ -90,18 +77,18 @@ class Page:
 
     @cached_property
     def has_more(self) -> bool | None:
-        if not self.paths.has_more or self.document is None:
+        if not self.source.has_more or self.document is None:
             return None
-        if isinstance(found := self.at(self.paths.has_more, "has_more"), bool):
+        if isinstance(found := self.at(self.source.has_more, "has_more"), bool):
             return found
-        raise self._not_found("true or false", self.paths.has_more, "has_more")
+        raise self._not_found("true or false", self.source.has_more, "has_more")
 
     def total(self, *, required: bool) -> int | None:
         """The number of all records, if the page states it."""
-        if self.paths.total:
-            found = _count(self.at(self.paths.total, "total"))
+        if self.source.total:
+            found = _count(self.at(self.source.total, "total"))
             if found is None and required and self.document is not None:
-                raise self._not_found("a number of records", self.paths.total, "total")
+                raise self._not_found("a number of records", self.source.total, "total")
             return found
         headers = self.reply.headers
         stated = [headers.get(name) for name in ("x-total-count", "x-total", "x-wp-total")]
@@ -136,8 +123,8 @@ class Page:
             yield f"This API will be switched off on {headers['sunset']}."
         elif "deprecation" in headers:
             yield "This API is deprecated."
-        if self.paths.warnings:
-            found = self.at(self.paths.warnings, "warnings")
+        if self.source.warnings:
+            found = self.at(self.source.warnings, "warnings")
         else:
             found = self._envelope.get("warnings") or self._envelope.get("warning")
         for warning in found if isinstance(found, list) else [found]:
@@ -148,19 +135,19 @@ class Page:
     def _envelope(self) -> dict[str, Any]:
         """What stands around the records. A record's own fields say nothing about paging."""
         document = self.document
-        return document if isinstance(document, dict) and self.paths.records not in (None, "$") else {}
+        return document if isinstance(document, dict) and self.source.records not in (None, "$") else {}
 
     def _named(self, pattern: re.Pattern[str]) -> list[tuple[str, Any]]:
         found, level = [], [("", self._envelope)]
         for _ in range(_ENVELOPE_LEVELS):
             members = [(f"{path}{name}", name, value) for path, inner in level for name, value in inner.items()]
             found += [(path, value) for path, name, value in members if pattern.fullmatch(_letters(name))]
-            level = [(f"{path}.", v) for path, _, v in members if isinstance(v, dict) and path != self.paths.records]
+            level = [(f"{path}.", v) for path, _, v in members if isinstance(v, dict) and path != self.source.records]
         return found
 
     def _check_no_error(self, document: dict[str, Any]) -> None:
         """Some services report a failure with status 200, beside no records or only some."""
-        if self.paths.records != "$" and (error := document.get("errors") or document.get("error")):
+        if self.source.records != "$" and (error := document.get("errors") or document.get("error")):
             words = message_in(error) or message_in(document) or cells.display(error)
             raise DeltaDeskError(f"{self.name} reports an error: {words}")
 

@@ -145,7 +145,7 @@ def _total(function: str, value: Column, values: str, step: Step) -> str:
     filled = f"FILTER ({value.sql} IS NOT NULL)"
     match function:
         case "sum" | "average":  # The order of floats changes their sum, which would look like an update.
-            return f"sum({value.sql}{' ORDER BY _row' * is_float(field_value(value))})"
+            return f"sum({value.sql}{f' ORDER BY {value.sql}' * is_float(field_value(value))})"
         case "count":
             return f"count({value.sql})"
         case "count_distinct":

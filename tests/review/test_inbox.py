@@ -1,6 +1,8 @@
 import csv
 import json
+import os
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
@@ -144,6 +146,13 @@ def test_many_rejects_are_filed_in_slices(ws, monkeypatch):
     ws.run("id,v\n1,x\n2,1\n2,2\n3,y\n4,z\n", status="partial")
     details = [ws.workspace.rejects.get(reject.id) for reject in listed(ws)]
     assert [[row.values["v"] for row in detail.rows] for detail in details] == [["x"], ["1"], ["2"], ["y"], ["z"]]
+    ws.pipeline("q", kind="json", path="data.json", source=f'children = {{ lines = "Line" }}\n{NUMBERS}')
+    records = [{"id": number, "lines": [{"v": f"x{number}"}] * number} for number in range(1, 5)]
+    ws.run(json.dumps(records), name="q", status="partial")
+    details = [ws.workspace.rejects.get(reject.id) for reject in listed(ws, pipeline="q")]
+    assert [([row.values for row in d.rows], len(d.reject.reasons)) for d in details] == [
+        ([{"id": str(record["id"])}, *record["lines"]], record["id"]) for record in records
+    ]
 
 
 def test_a_halted_run_files_what_the_steps_before_its_gate_found(ws):
@@ -176,7 +185,7 @@ def test_a_reject_comes_with_its_parent_and_siblings(ws):
         ("Line", {"v": "2"}),
         ("Line", {"v": "x"}),
     ]
-    assert (detail.reject.name, detail.row_of(detail.reject.reasons[0])) == ("id 2", 2)
+    assert (detail.reject.name, detail.reject.reasons[0].row) == ("id 2", 2)
 
 
 def test_attached_files_are_copied_aside_once_and_exported(ws, tmp_path):
@@ -192,6 +201,27 @@ def test_attached_files_are_copied_aside_once_and_exported(ws, tmp_path):
     assert list((ws.folder / ".deltadesk/rejects").rglob("*.pdf")) == [copied.copy]
     exported = ws.workspace.rejects.export(RejectFilter(), tmp_path / "owner.xlsx", "xlsx")
     assert [path.read_text() for path in exported.folder.rglob("*.pdf")] == ["first"]
+
+
+def test_a_copy_goes_three_months_after_the_last_reject_that_needs_it_closes(ws):
+    def copies_after_a_run_much_later():
+        for path in (ws.folder / ".deltadesk/rejects").glob("*/*"):
+            os.utime(path, (time.time() - 91 * 86_400,) * 2)
+        ws.run("id,v,scan\n1,1,\n")
+        return sorted(path.name for path in (ws.folder / ".deltadesk/rejects").glob("*/*"))
+
+    for name in ("closed", "open", "planned"):
+        ws.write(f"{name}.pdf", name)
+        ws.pipeline("p" if name == "closed" else name, source=f'attachments = "scan"\n{NUMBERS}')
+    ws.run("id,v,scan\n1,x,open.pdf\n", name="open", status="partial")
+    ws.run("id,v,scan\n1,x,planned.pdf\n", name="planned", dry_run=True, status="planned")
+    first = ws.run("id,v,scan\n1,x,closed.pdf;open.pdf\n", status="partial")
+    assert copies_after_a_run_much_later() == ["closed.pdf", "open.pdf", "planned.pdf"]  # This run closes it.
+    ws.run()
+    (reject,) = listed(ws, run=first.run)
+    assert ws.workspace.rejects.get(reject.id, first.run).files[0].copy.read_text() == "closed"
+    assert copies_after_a_run_much_later() == ["open.pdf", "planned.pdf"]
+    assert "no longer in this workspace" in ws.workspace.rejects.get(reject.id, first.run).files[0].problem
 
 
 def test_the_export_has_each_source_row_beside_its_problem(ws, tmp_path):
@@ -221,6 +251,19 @@ def test_sensitive_values_are_masked_wherever_a_reject_is_shown(ws, top, rest, c
     assert "SECRET" not in shown
     assert MASK in shown
     assert "SECRET" in ws.workspace.rejects.get(reject, reveal=True).rows[0].values.values()
+
+
+@pytest.mark.parametrize("marked_in_time", [True, False])
+@pytest.mark.parametrize(("name", "mapping"), [("bank.iban", 'drop = ["bank"]'), ("w", 'fields = { w = "bank.iban" }')])
+def test_a_nested_value_is_masked_for_its_sensitive_part(ws, name, mapping, marked_in_time):
+    def save(marked):
+        top, rest = f'sensitive = ["{name}"]' * marked, f'[[transforms]]\nkind = "map"\n{mapping}'
+        ws.pipeline(kind="json", path="data.json", top=top, source=NUMBERS, rest=rest)
+
+    save(marked_in_time)
+    ws.run('{"id": 1, "v": "x", "bank": {"iban": "SECRET"}}', status="partial")
+    save(not marked_in_time)
+    assert only(ws).rows[0].values == {"id": "1", "v": "x", "bank": MASK}
 
 
 def test_marking_a_field_sensitive_also_masks_earlier_rejects(ws):
@@ -272,7 +315,7 @@ def test_the_export_says_of_every_row_what_the_inbox_shows(ws, tmp_path):
     expected = []
     for detail in (ws.workspace.rejects.get(reject.id) for reject in listed(ws)):
         for number, row in enumerate(detail.rows):
-            problem = " ".join(str(reason) for reason in detail.reject.reasons if detail.row_of(reason) == number)
+            problem = " ".join(str(reason) for reason in detail.reject.reasons if reason.row == number)
             values = [row.values.get(name) for name in ("id", "qty", "pin")]
             expected.append([detail.reject.id, row.type, problem or "Set aside with a related record.", *values])
     assert expected[2][2:] == [f'Too few. qty is "0". Weak. pin is "{MASK}".', None, "0", MASK]

@@ -177,6 +177,15 @@ def test_aggregate_totals_children_exactly(bench):
     assert shaped.last.rejected == 1
 
 
+def test_a_sum_of_floats_does_not_depend_on_the_order_of_rows(bench):
+    step = {"kind": "aggregate", "totals": [{"name": "sum", "of": "qty::DOUBLE"}], "keep_children": False}
+    rows = ["A,a,0.1\n", "A,a,0.2\n", "A,a,0.3\n"]
+    forwards, backwards = (
+        bench("id,customer,qty\n" + "".join(order), GROUP, step).records() for order in (rows, rows[::-1])
+    )
+    assert forwards == backwards == [{"id": "A", "customer": "a", "sum": D(repr(0.1 + 0.2 + 0.3))}]
+
+
 def test_a_child_pipeline_runs_its_steps_in_the_parents_run(bench):
     bench.save("inner", None, {"kind": "filter", "keep": "sku <> $skip"}, parameters={"skip": "none"})
     strict = {**rule("qty < 10"), "audit": {"summary": "%Record.ERRORS too large"}}
