@@ -187,7 +187,7 @@ def _edit(detail: RejectDetail, text: str) -> Edit:
     row, colon, field = name.partition(":")
     if colon and row.isdecimal():
         return Edit(int(row) - 1, field, value)
-    at_fault = {detail.row_of(reason) for reason in detail.reject.reasons}
+    at_fault = {reason.row for reason in detail.reject.reasons}
     having = [n for n, row in enumerate(detail.rows) if name.casefold() in map(str.casefold, row.values)]
     if len(rows := [number for number in having if number in at_fault] or having) > 1:
         raise SettingError(f'Several rows have a field "{name}".', remedy=f"Name one, as in {rows[0] + 1}:{text}.")

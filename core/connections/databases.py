@@ -1,8 +1,10 @@
 """Engines for database connections, and their errors in plain words."""
 
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import sqlalchemy as sa
 
@@ -53,9 +55,8 @@ def resolved_url(settings: DatabaseConnection, folder: Path) -> sa.URL:
     driver = url.drivername.lower().partition("+")[2] or _DRIVERS.get(settings.backend)
     url = url.set(drivername=f"{settings.backend}+{driver}" if driver else settings.backend)
     if settings.backend == "sqlite" and url.database and url.database != ":memory:":
-        scheme = "file:" if url.query.get("uri") and url.database.startswith("file:") else ""
-        path = folder.absolute() / Path(url.database.removeprefix(scheme)).expanduser()
-        url = url.set(database=f"{scheme}{path}")
+        path = url.database.removeprefix("file:") if "uri" in url.query else url.database
+        url = url.set(database=str(folder.absolute() / Path(path).expanduser()))
     return url
 
 
@@ -70,7 +71,17 @@ def create_engine(url: sa.URL, password: str | None = None, **options: Any) -> s
     arguments |= options.pop("connect_args", {})
     # A server may have restarted while a connection lay idle.
     options.setdefault("pool_pre_ping", url.get_backend_name() != "sqlite")
-    return sa.create_engine(url, connect_args=arguments, hide_parameters=True, **options)
+    engine = sa.create_engine(url, connect_args=arguments, hide_parameters=True, **options)
+    if driver == "pysqlite":
+        sa.event.listen(engine, "do_connect", partial(_connect_by_uri, url.database or ""))
+    return engine
+
+
+def _connect_by_uri(path: str, dialect: sa.Dialect, record: object, names: list[str], options: dict[str, Any]) -> Any:
+    """For an address with `uri=true`. SQLAlchemy does not escape the path, and a # in it would name another file."""
+    if options.get("uri"):
+        return dialect.connect(f"file:{quote(path)}{names[0].removeprefix(path)}", **options)
+    return None
 
 
 def driver_words(error: BaseException) -> str:

@@ -111,6 +111,10 @@ def test_a_relative_sqlite_path_is_in_the_workspace_and_test_does_not_create_it(
         connection.exec_driver_sql("CREATE TABLE t (a)")
     assert [path.name for path in folder.iterdir()] == ["erp.db"]
     assert try_connection(connections, "erp", "database").endswith("which has 1 table.")
+    only_reading = connections_to("sqlite:///file:erp.db?mode=ro&uri=true", folder)
+    assert try_connection(only_reading, "erp", "database").endswith("which has 1 table.")
+    with only_reading.engine("erp", poolclass=sa.NullPool).connect() as connection, pytest.raises(match="readonly"):
+        connection.exec_driver_sql("DROP TABLE t")
 
 
 @pytest.mark.parametrize(
