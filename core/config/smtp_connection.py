@@ -69,7 +69,8 @@ class SmtpConnection(ConnectionSettings):
 
     @property
     def account(self) -> str:
-        return f"smtp://{self.user or ''}@{self.host.lower()}:{self.used_port}"
+        user = f"{self.user}@" if self.user else ""
+        return f"smtp://{user}{self.host.lower()}:{self.used_port}"
 
     @property
     def takes_secret(self) -> bool:

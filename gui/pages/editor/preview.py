@@ -22,7 +22,12 @@ from deltadesk.gui.widgets.text import ElidedLabel, Label
 
 RECORDS = 50
 _SEARCHED = 1000
-_COUNTED = {"rejected": "with errors", "warning": "with warnings", "dropped": "dropped"}
+_COUNTED = {
+    "rejected": "with errors",
+    "warning": "with warnings",
+    "related": "with a related error",
+    "dropped": "dropped",
+}
 _OUTCOMES: dict[str, tuple[str, Tone]] = {
     "rejected": ("Error", "rejected"),
     "related": ("Related", "neutral"),
@@ -85,7 +90,8 @@ class Preview(QWidget):
         self._notes = ElidedLabel("", "caption", name="Notes on the preview")
         self._chosen_type: str | None = None
         again = Button("Read the source again", self.reread.emit, icon="arrows-clockwise", kind="icon")
-        self._after.head.addWidget(boxed(row(self._type, self._which, again, spacing=XS)))
+        self._after.head.addWidget(self._type)
+        self._after.head.addWidget(boxed(row(self._which, again, spacing=XS)))
         sides = row(spacing=M)
         for side in (self._before, self._after):
             sides.addWidget(side, 1)
@@ -135,6 +141,8 @@ class Preview(QWidget):
         self._type.set_value(grid.transaction_type if (grid := after or before) else None)
         self._type.setVisible(len(found.types) > 1)
         self._before.setVisible(section == "transforms" and before is not None)
+        # Beside the other controls, it would leave no room for the counts.
+        (self._after if self._before.isHidden() else self._before).head.insertWidget(2, self._type)
         self._fill(self._before, before, None, found.error)
         self._fill(self._after, after, before if section == "transforms" else None, found.error)
         looks_up = "retrieve" in str(self._insight.draft.get(self._insight.step))
@@ -146,6 +154,8 @@ class Preview(QWidget):
         sampled = ["The preview reads only the source's first records."] * found.sampled
         failed = (row for side in (self._before, self._after) for row in side.rows if _outcome(row) == "rejected")
         warnings = [*(f"First error: {_why(row).rstrip('.')}." for row in islice(failed, 1)), *found.notes]
+        if not warnings and any(_outcome(row) == "related" for row in (*self._before.rows, *self._after.rows)):
+            warnings = ["A related record has an error. Choose its transaction type to read it."]
         self._usual = " ".join([*warnings, *lookups, *sampled]), bool(warnings)
         self._say(*self._usual)
         self.answered.emit(found.error)
@@ -158,13 +168,16 @@ class Preview(QWidget):
         if grid:
             side.show_grid(grid, earlier, troubled=self._which.value())
             return
-        own = error and error.setting[: len(self._insight.step)] == self._insight.step
-        if own:  # Its form says what is wrong.
-            side.say("hourglass", "The records show once the step's settings are right")
+        setting, step = error.setting if error else (), self._insight.step
+        reason = reason_of(error, self._insight.draft.name) if error else ""
+        if setting[:1] not in (step[:1], ("source",), ("transforms",), ("lookups",)):
+            side.say("", "The records cannot be shown", reason)
+            return
+        show = Button("Go to the setting", partial(self._insight.wanted.emit, setting))
+        if setting[: len(step)] == step:  # Its form says what is wrong, but maybe out of view.
+            side.say("", "The records show once the step's settings are right", "", show)
         else:
-            upstream = error and error.setting[:1] in (("source",), ("transforms",))
-            title = "An earlier step must be fixed first" if upstream else "The records cannot be shown"
-            side.say("", title, reason_of(error, self._insight.draft.name) if error else "")
+            side.say("", "An earlier step must be fixed first", reason, show)
 
     def _follow(self, other: _Side, record: PreviewRow | None) -> None:
         """Say what is wrong with the chosen record, and select it on the other side too."""

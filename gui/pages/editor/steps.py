@@ -38,7 +38,7 @@ _ICONS = SOURCE_ICONS | {
     "webhook": "paper-plane-tilt",
     "cache_action": "lightning",
 }
-_TELLING_SETTINGS = ("path", "object", "table", "pipeline", "url", "keep", "by", "to")
+_TELLING_SETTINGS = ("path", "object", "table", "pipeline", "url", "keep", "by", "to", "connection")
 
 
 def step_icon(kind: str) -> str:

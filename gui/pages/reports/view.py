@@ -20,9 +20,9 @@ class DocumentView(QWidget):
         super().__init__()
         self._shown: Document | None = None
         self._content = column(spacing=S, margin=L)
-        sheet = boxed(self._content, "card")
-        sheet.setAccessibleName("Report")
-        self._area = scrolling(column(sheet))
+        self._sheet = boxed(self._content, "card")
+        self._sheet.setAccessibleName("Report")
+        self._area = scrolling(column(self._sheet))
         self._area.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._area.setAccessibleName("Pages of the report")
         self.setLayout(column(self._area))
@@ -37,6 +37,7 @@ class DocumentView(QWidget):
             return
         if before and before.title != document.title:
             self._area.verticalScrollBar().setValue(0)
+        self._sheet.hide()  # In view, it would be laid out again after each label.
         clear(self._content)
         self._content.addWidget(Label(document.title, "heading", wrap=True))
         self._content.addWidget(Label(document.subtitle, "muted", wrap=True))
@@ -44,6 +45,7 @@ class DocumentView(QWidget):
             self._content.addLayout(column(M, Label(section.title, "strong", wrap=True), rule(), spacing=XS))
             self._content.addLayout(column(*map(_block, section.blocks), spacing=L))
         self._content.addLayout(column(L, *(Label(line, "caption", wrap=True) for line in document.footer), STRETCH))
+        self._sheet.show()
 
 
 class _Bar(QWidget):

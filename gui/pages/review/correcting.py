@@ -43,7 +43,7 @@ class CorrectionDialog(Dialog):
         self._edits: dict[tuple[int, str], str] = {}
         self._monitor = console.workspace.rejects.new_monitor()
         self._row = Select("Row", [(n, f"{n + 1}. {row.type}: {row.place}") for n, row in enumerate(detail.rows)])
-        self._row.set_value(detail.row_of(reject.reasons[0]))
+        self._row.set_value(reject.reasons[0].row)
         self._reveal, files = CheckBox("Show sensitive values"), MenuButton("Files", icon="paperclip", kind="quiet")
         self._grid = QGridLayout()
         self._grid.setSpacing(S)
@@ -73,7 +73,7 @@ class CorrectionDialog(Dialog):
         clear(self._grid)
         detail, number = self._detail, self._row.value()
         source = detail.rows[number]
-        blamed = {reason.field for reason in detail.reject.reasons if detail.row_of(reason) == number}
+        blamed = {reason.field for reason in detail.reject.reasons if reason.row == number}
         for at, name in enumerate(sorted(source.values, key=lambda name: name not in blamed)):
             field = TextField(name, self._edits.get((number, name), source.values[name] or ""), "empty")
             if name in source.sensitive and not self._reveal.isChecked():

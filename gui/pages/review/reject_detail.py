@@ -52,7 +52,7 @@ class RejectDetailView(QWidget):
         tasks.run(self, lambda: workspace.rejects.get(reject.id), self._show, self._rows.show_error, key="detail")
 
     def _show(self, detail: RejectDetail) -> None:
-        at_fault = {detail.row_of(reason) for reason in detail.reject.reasons}
+        at_fault = {reason.row for reason in detail.reject.reasons}
         blamed = {reason.field for reason in detail.reject.reasons}
         fields = sorted({name: None for row in detail.rows for name in row.values}, key=lambda name: name not in blamed)
         rows = [

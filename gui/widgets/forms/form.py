@@ -84,11 +84,11 @@ class SettingsForm(Editor):
             return self.model.model_validate(self._values)
         except ValidationError as error:
             wrong = explain(error, self.model)
-            self.show_problem(wrong.path, wrong.reason)
+            self.show_problem(wrong.path, wrong.reason[:1].upper() + wrong.reason[1:])
+            self.reveal(wrong.path)
             return None
 
     def show_problem(self, path: SettingPath, reason: str) -> bool:
-        reason = reason[:1].upper() + reason[1:]
         if not path or path[0] not in self._editors:
             self._general.say(f"{path[0]}: {reason}" if path else reason)
         elif not self._editors[str(path[0])].show_problem(path[1:], reason):

@@ -156,6 +156,15 @@ def test_another_kind_of_source_keeps_no_setting_that_means_something_else_there
     assert values(ui)["source"] == {"kind": "http", "transaction_type": "A"}
 
 
+def test_a_preview_that_fails_leads_to_the_setting_and_spells_a_file_as_it_is(ws, edit):
+    ws.write("data.json", b"\xff\x00\xfe")
+    ui = edit(kind="json", path="data.json", source='encoding = "utf-8"', rest=MAP)
+    ui.click("Step Map")
+    ui.click("Go to the setting")
+    assert ui.window.focusWidget().accessibleName() == "Encoding"
+    ui.sees("data.json is not")
+
+
 def test_steps_are_moved_duplicated_and_removed_and_all_of_it_is_undone(edit):
     ui = edit(rest=MAP + CHECK)
     original = values(ui)
