@@ -19,6 +19,8 @@ def replacing(path: Path) -> Iterator[Path]:
         raise DeltaDeskError(f"{path} is not a file, so it cannot be written.", remedy="Choose another name.")
     draft = path.with_name(f".{os.urandom(6).hex()}.part")
     try:
+        if path.exists() and not os.access(path, os.W_OK):  # A draft with its mode could not even be removed.
+            raise PermissionError("it is read-only")
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             draft.touch()

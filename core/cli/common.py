@@ -1,7 +1,6 @@
 """What the commands share: their options, and how they print."""
 
 import json
-import re
 import shutil
 import sys
 import tempfile
@@ -16,6 +15,7 @@ from typing import Annotated, Any
 import typer
 
 from deltadesk.core.errors import SettingError, counted
+from deltadesk.core.formats.terminal import printable
 from deltadesk.core.results import RunResult
 
 WorkspaceOption = Annotated[Path, typer.Option("--workspace", metavar="DIR", help="The workspace's folder.")]
@@ -31,7 +31,7 @@ _BINARY_FORMATS = ("xlsx", "parquet", "pdf")
 
 def say(text: str) -> None:
     """Print for a person. Data cannot steer the terminal."""
-    print(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text))
+    print(printable(text))
 
 
 def print_json(value: Any) -> None:

@@ -1,7 +1,5 @@
 """The canonical form of a value in DuckDB. Tests hold it to `cells`, the same form in Python."""
 
-import duckdb
-
 from deltadesk.core.engine import cells
 from deltadesk.core.engine.sql import listed, literal
 
@@ -94,7 +92,9 @@ def _float(value: str) -> str:
 
 
 def _nested(value: str, type_name: str) -> str:
-    parsed = duckdb.sqltype(type_name)
+    from duckdb import sqltype
+
+    parsed = sqltype(type_name)
     inner = {name: str(child) for name, child in parsed.children}
     item = f"item{len(type_name)}"  # An inner type's name is shorter, so nested lambdas never share a variable.
     if parsed.id == "struct":

@@ -8,15 +8,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-import duckdb
-
 from deltadesk.core.engine.scratch import Scratch
 from deltadesk.core.engine.sql import file_literal, listed, literal
 
 T = TypeVar("T")
 
-# Joins and sorts past this spill to the scratch folder.
-MEMORY_LIMIT = "1200MB"
+# Tables, joins and sorts past this spill to the scratch folder. Twice as much saves less than a tenth of the time.
+MEMORY_MB = 640
+# A statement that cannot work within it, as over thousands of columns, may double it up to this.
+MOST_MEMORY_MB = 2560
 _AGGREGATES_AT_ONCE = 25
 _LONG_STATEMENT = 20_000
 FIELD_SEPARATOR = "\x1f"
@@ -25,14 +25,17 @@ MAX_LINE_BYTES = 32 * 1024 * 1024
 
 class Engine:
     def __init__(self) -> None:
+        import duckdb  # The console's first page needs this class, but no engine.
+
         self._scratch = Scratch()
+        self._memory_mb = [MEMORY_MB]  # shared with the copy that `meanwhile` makes
         self._numbers = itertools.count(1)
         self.db = duckdb.connect(
             config={
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
                 "python_enable_replacements": False,
-                "memory_limit": MEMORY_LIMIT,
+                "memory_limit": f"{MEMORY_MB}MB",
                 "temp_directory": str(self._scratch.folder / "spill"),
             }
         )
@@ -75,6 +78,7 @@ class Engine:
         return self._scratch.folder / f"{self.name('file')}{suffix}"
 
     def execute(self, statement: str) -> None:
+        """One statement only: it is repeated if it runs out of memory."""
         self.rows(statement)
 
     def table(self, query: str, stem: str = "t") -> str:
@@ -89,11 +93,11 @@ class Engine:
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         if len(query) < _LONG_STATEMENT:
-            return self.db.execute(query).fetchall()
+            return self._with_enough_memory(lambda: self.db.execute(query).fetchall())
         # The search for shared subexpressions takes time in the square of the columns: 11 s for 2,000.
         self.db.execute("SET disabled_optimizers = 'common_subexpressions'")
         try:
-            return self.db.execute(query).fetchall()
+            return self._with_enough_memory(lambda: self.db.execute(query).fetchall())
         finally:
             self.db.execute("RESET disabled_optimizers")
 
@@ -119,9 +123,10 @@ class Engine:
     def batches(self, query: str, size: int = 10_000) -> Iterator[list[tuple[Any, ...]]]:
         """Stream a result. The engine stays free for other statements meanwhile."""
         with self.db.cursor() as cursor:
-            cursor.execute(query)
-            while batch := cursor.fetchmany(size):
+            batch = self._with_enough_memory(lambda: cursor.execute(query).fetchmany(size))
+            while batch:
                 yield batch
+                batch = cursor.fetchmany(size)
 
     def load_lines(self, chunks: Iterable[str], columns: Mapping[str, str]) -> str:
         """A table from lines of values joined by `FIELD_SEPARATOR`, where an empty value is null.
@@ -154,3 +159,15 @@ class Engine:
         """How far the statement under way has come, from 0 to 1. Safe from any thread."""
         percent = self.db.query_progress()
         return percent / 100 if percent >= 0 else None
+
+    def _with_enough_memory(self, statement: Callable[[], T]) -> T:
+        import duckdb
+
+        while True:
+            try:
+                return statement()
+            except duckdb.OutOfMemoryException:
+                if self._memory_mb[0] >= MOST_MEMORY_MB:
+                    raise
+                self._memory_mb[0] *= 2
+                self.db.execute(f"SET memory_limit = '{self._memory_mb[0]}MB'")

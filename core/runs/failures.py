@@ -30,11 +30,7 @@ def refused(request: Request, error: BaseException) -> RunResult:
 def explained(error: BaseException) -> DeltaDeskError:
     if isinstance(error, DeltaDeskError):
         return error
-    if isinstance(error, MemoryError) or type(error).__name__ in (
-        "OutOfMemoryException",
-        "IOException",
-        "FileCreateError",
-    ):
+    if isinstance(error, MemoryError) or type(error).__name__ in ("OutOfMemoryException", "IOException"):
         return DeltaDeskError(
             "There was too little memory, or too little disk space for a file.",
             remedy="Free some disk space, or read fewer columns.",

@@ -4,6 +4,10 @@ import gc
 import os
 import signal
 import sys
+from importlib import import_module
+
+# Elsewhere they load on first use. Here that would waste a head start.
+_USED_BY_MOST_RUNS = ("duckdb", "charset_normalizer", "sqlalchemy.dialects.sqlite", "deltadesk.core.sources.csv")
 
 
 def main() -> None:
@@ -12,6 +16,8 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # A library that prints must not garble the channel.
 
     gc.disable()  # Importing makes many objects and no garbage.
+    for library in _USED_BY_MOST_RUNS:
+        import_module(library)
     from deltadesk.core.runs.channel import Channel
     from deltadesk.core.runs.working import Worker
 

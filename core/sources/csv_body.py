@@ -13,8 +13,6 @@ from json.encoder import encode_basestring
 from pathlib import Path
 from uuid import uuid4
 
-import duckdb
-
 from deltadesk.core.audit.context import RunContext
 from deltadesk.core.engine.cell_sql import cell_text
 from deltadesk.core.engine.dataset import Column, Origin
@@ -102,6 +100,8 @@ class BodyReader:
 
     def _attempt(self, path: Path, *, skip: int = 0, ragged: bool = False) -> str | None:
         """DuckDB pads short rows reliably only on one thread. Spare columns then catch the extra cells of long ones."""
+        import duckdb
+
         dialect = self._layout.dialect
         delimiter, quote = literal(dialect.delimiter), literal('"' if dialect.quotes else "")
         spare = [f"spare_{number}" for number in range(_SPARE_COLUMNS if ragged else 0)]

@@ -4,9 +4,11 @@ from collections.abc import Callable
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 
+from deltadesk.core.connections.utc_time import UtcTime
 from deltadesk.core.errors import DeltaDeskError
 from deltadesk.core.files import replacing
 from deltadesk.core.store import records, tables
@@ -22,7 +24,7 @@ def copy_to_file(source: sa.Connection, path: Path, copied: Callable[[int], None
         # An administrator may have added a check, in SQL that SQLite does not know.
         table.constraints = {kept for kept in table.constraints if not isinstance(kept, sa.CheckConstraint)}
         for column in table.columns:
-            column.type = sa.Text() if isinstance(column.type, sa.Text) else column.type.as_generic()
+            column.type = _portable(column.type)
     with replacing(path) as draft:
         engine = sa.create_engine(sa.URL.create("sqlite", database=str(draft)), poolclass=sa.NullPool)
         sa.event.listen(engine, "handle_error", lambda failure: _blame(path, failure.original_exception))
@@ -30,6 +32,13 @@ def copy_to_file(source: sa.Connection, path: Path, copied: Callable[[int], None
             found.create_all(target)
             for table in found.tables.values():
                 _copy_table(source, target, table, copied)
+
+
+def _portable(found: sa.types.TypeEngine[Any]) -> sa.types.TypeEngine[Any]:
+    """Without a collation, and with times in UTC whatever zone the server speaks in."""
+    if isinstance(found, sa.DateTime):
+        return UtcTime()
+    return sa.Text() if isinstance(found, sa.Text) else found.as_generic()
 
 
 def _blame(path: Path, error: BaseException) -> None:

@@ -1,6 +1,5 @@
 """Opening the store, and its transactions and locks."""
 
-import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
@@ -8,11 +7,11 @@ from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import sqlalchemy as sa
 
 from deltadesk.core.connections.registry import Connections
+from deltadesk.core.connections.sqlite_files import may_write, read_only_uri
 from deltadesk.core.errors import DeltaDeskError, SettingError
 from deltadesk.core.store import memos, schema
 from deltadesk.core.store.locks import AdvisoryLocks, FileLocks, Locks, Release, lock_number
@@ -34,7 +33,7 @@ class Store:
     def __init__(self, engine: sa.Engine, explain: Callable[[Exception], str]) -> None:
         self._explain = explain
         self.path = Path(engine.url.database or "") if engine.dialect.name == "sqlite" else None
-        self.read_only = self.path is not None and not _may_write(self.path)
+        self.read_only = self.path is not None and not may_write(self.path)
         if self.path:
             engine = _sqlite_engine(self.path, self.read_only)
         self.engine = engine
@@ -159,15 +158,8 @@ def next_number(connection: sa.Connection, column: sa.Column[int]) -> int:
     return (connection.scalar(sa.select(sa.func.max(column))) or 0) + 1
 
 
-def _may_write(path: Path) -> bool:
-    nearest_folder = next(folder for folder in path.parents if folder.exists())
-    return os.access(nearest_folder, os.W_OK) and (not path.exists() or os.access(path, os.W_OK))
-
-
 def connect_sqlite(path: Path, read_only: bool) -> sqlite3.Connection:
-    address = str(path)
-    if read_only:  # A reader of a WAL database must make side files, unless a writer has made them.
-        address = f"file:{quote(address)}?{'mode=ro' if Path(f'{path}-wal').exists() else 'immutable=1'}"
+    address = read_only_uri(path) if read_only else path
     database = sqlite3.connect(
         address, uri=read_only, isolation_level=None, check_same_thread=False, timeout=_READER_PATIENCE_MS / 1000
     )

@@ -1,20 +1,8 @@
 """The store's tables. docs/formats.md describes them, and a change here needs a migration."""
 
-from datetime import UTC, datetime
-
 import sqlalchemy as sa
 
-
-class UtcTime(sa.TypeDecorator[datetime]):
-    impl = sa.DateTime
-    cache_ok = True
-
-    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
-        return value and value.astimezone(UTC).replace(tzinfo=None)
-
-    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
-        return value and value.replace(tzinfo=UTC)
-
+from deltadesk.core.connections.utc_time import UtcTime
 
 # Keys sort and compare byte by byte, as they do in DuckDB, whatever the database's own collation.
 Key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")

@@ -3,8 +3,9 @@ from deltadesk.core.results import Detected
 from support.scratch import Scratch, table
 
 
-def test_a_backup_made_in_the_middle_of_a_write_holds_the_state_before(any_store, tmp_path):
+def test_a_backup_made_in_the_middle_of_a_write_holds_the_state_before(any_store, tmp_path, monkeypatch):
     ws, backup = any_store, tmp_path / "backup.zip"
+    monkeypatch.setenv("PGTZ", "Asia/Tokyo")  # The copy's times must not move with the server's zone.
 
     class BackUpWhileWriting(Monitor):
         def advance(self, rows, total=None):

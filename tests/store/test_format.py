@@ -64,7 +64,7 @@ def test_a_read_only_store_can_be_read_and_refuses_runs(ws, monkeypatch):
     ws.pipeline()
     ws.run(table([1]))
     ws.workspace.close()
-    monkeypatch.setattr(store, "_may_write", lambda path: False)  # File modes do not bind root, who runs CI.
+    monkeypatch.setattr(store, "may_write", lambda path: False)  # File modes do not bind root, who runs CI.
     assert (ws.cached(), ws.workspace.runs.count()) == ([{"id": "1", "v": "a"}], 1)
     assert "read-only" in ws.run(status="failed").message
 

@@ -1,0 +1,30 @@
+import duckdb
+import pytest
+
+from deltadesk.core.engine import engine as engines
+
+# A list cannot spill.
+ONE_LONG_LIST = "SELECT len(list(range)) FROM range(4_000_000)"
+
+
+@pytest.fixture
+def small_engine(monkeypatch):
+    monkeypatch.setattr(engines, "MEMORY_MB", 8)
+    with engines.Engine() as engine:
+        yield engine
+
+
+def test_a_statement_that_needs_more_memory_gets_it_and_counts_once(small_engine):
+    table = small_engine.table("SELECT 0::BIGINT AS n")
+    small_engine.execute(f"INSERT INTO {table} {ONE_LONG_LIST}")
+    assert small_engine.rows(f"FROM {table}") == [(0,), (4_000_000,)]
+
+
+def test_so_does_a_streamed_one(small_engine):
+    assert list(small_engine.batches(ONE_LONG_LIST)) == [[(4_000_000,)]]
+
+
+def test_the_memory_has_a_ceiling(small_engine, monkeypatch):
+    monkeypatch.setattr(engines, "MOST_MEMORY_MB", 16)
+    with pytest.raises(duckdb.OutOfMemoryException):
+        small_engine.value(ONE_LONG_LIST)
