@@ -66,6 +66,14 @@ def test_a_table_that_waits_for_its_rows_does_not_call_itself_empty_nor_ask_for_
     assert meanwhile in (before, tabs.minimumSizeHint().height())
 
 
+def test_a_long_explanation_of_the_counts_is_shown_whole(ui):
+    ui.go(Route("run", run=1))
+    why = ui.find("Why they differ")
+    why.setText("\n".join(["3 records were already in the cache, from an action, and stay as they are."] * 5))
+    ui.overflow()
+    assert why.height() >= why.heightForWidth(why.width())
+
+
 def test_a_long_dialog_keeps_its_buttons_and_its_error_on_the_screen(ui):
     ui.go(Route("overview"))
     ui.menu("More for p", "Run with parameters…")

@@ -89,6 +89,16 @@ def test_the_workspace_and_theme_are_remembered_and_a_missing_folder_is_explaine
     again.sees("There is no folder")
 
 
+def test_a_page_that_was_hidden_during_a_change_of_theme_opens_in_the_new_one(open_window, ws):
+    ui = open_window(ws.workspace, "runs")
+    for name in ("dark", "light"):
+        ui.click("Overview")
+        ui.console.preferences.set_theme(name)
+        ui.click("Runs")
+        field, sidebar = ui.find("Period").grab().toImage(), ui.window.shell.sidebar.grab().toImage()
+        assert (field.pixelColor(20, 3), sidebar.pixelColor(2, 2)) == (theme.colour("field"), theme.colour("sidebar"))
+
+
 def test_an_unsaved_new_pipeline_outlasts_another_page_and_closing_asks(open_window, ws):
     ui = open_window(ws.workspace, "new_pipeline")
     ui.drop("Drop a file", ws.write("a.csv", table([1])))

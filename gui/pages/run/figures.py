@@ -72,13 +72,13 @@ class Figures(QWidget):
         for card, share in ((self._detection, 40), (self._sync, 34), (self._time, 26)):
             card.body.setSpacing(XS + 2)
             card.body.setContentsMargins(L, M, L, M)
-            card.setMinimumWidth(share * 8)
+            card.setMinimumWidth(share * 9)
             card.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
             layout.addWidget(card, share)
         self._detection.body.setStretchFactor(self._bars, 1)
         self._time.body.setStretchFactor(self._lines, 1)
         self.setLayout(layout)
-        self.setFixedHeight(222)
+        self.setMinimumHeight(222)
 
     def show_progress(self, samples: Sequence[Progress]) -> None:
         self._name_sync(planned=False)
@@ -99,7 +99,7 @@ class Figures(QWidget):
 
     def _name_sync(self, *, planned: bool) -> None:
         self._sync.title.setText("Cache sync, as planned" if planned else "Cache sync")
-        self._shades.set(("Detected", "outline"), ("Planned" if planned else "Written", "muted"))
+        self._shades.set(("Detected", "faint"), ("Planned" if planned else "Written", "muted"))
 
     def _count(self, wanted: ChangeFilter, name: str, tone: Tone | None, *, large: bool) -> Count:
         self._counts[wanted] = Count(name, lambda: self.chosen.emit(wanted), tone, large=large)
@@ -144,7 +144,7 @@ class Figures(QWidget):
     def _show_samples(self, samples: Sequence[Progress]) -> None:
         samples = [*samples[: -1 : len(samples) // _MOST_POINTS + 1], samples[-1]]
         series = [
-            Series("Read", "outline", list(accumulate(map(_read, samples), max))),
+            Series("Read", "faint", list(accumulate(map(_read, samples), max))),
             Series("Compared", "muted", [_compared(sample.detected) for sample in samples]),
             Series("Written", "accent", [s.synced.overall.successful if s.synced else 0 for s in samples]),
         ]

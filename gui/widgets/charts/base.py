@@ -8,7 +8,7 @@ from typing import Any
 import pyqtgraph
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QFont, QPainter
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from deltadesk.gui.theme import XS, S, colour
 from deltadesk.gui.widgets.layout import clear, row
@@ -56,6 +56,7 @@ class Chart(QWidget):
         self.view = pyqtgraph.GraphicsLayoutWidget()
         self.view.setBackground(None)
         self.view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.view.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.view.setAcceptDrops(False)
         self.view.setRenderHint(QPainter.RenderHint.Antialiasing)
         self.view.setStyleSheet("background: transparent")

@@ -66,7 +66,7 @@ class LineChart(Chart):
         for curve, one in zip(self._curves, series, strict=False):
             wash = QColor(colour(one.colour))
             wash.setAlphaF(0.06)
-            pen = pyqtgraph.mkPen(colour(one.colour), width=2)
+            pen = pyqtgraph.mkPen(colour(one.colour), width=2 * self.devicePixelRatioF())  # its width is in dots
             curve.setData(list(seconds), list(one.values), pen=pen, fillLevel=0, brush=wash)
         self.setAccessibleDescription(", ".join(f"{one.values[-1]:,} {one.name}" for one in series if one.values))
 
