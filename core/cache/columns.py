@@ -1,6 +1,6 @@
 """Which columns came, went or changed."""
 
-from deltadesk.core.cache.encoding import cell_at, split, without_slots
+from deltadesk.core.cache.encoding import split, without_slots
 from deltadesk.core.cache.objects import CacheObject, ObjectState
 from deltadesk.core.cache.plan import REAL, Plan
 from deltadesk.core.config.names import fold
@@ -36,14 +36,28 @@ def column_changes(engine: Engine, before: CacheObject, plan: Plan, filled: dict
 
 def changed_per_field(engine: Engine, changes: str, state: ObjectState) -> dict[str, int]:
     """How many updates change each field, for the fields that any do."""
-    slots = state.shown_slots
-    counts = count_updates(engine, changes, [f"{cell_at('b', s)} IS DISTINCT FROM {cell_at('a', s)}" for s in slots])
-    return {state.fields[slot].name: count for slot, count in zip(slots, counts, strict=True) if count}
+    counts = count_cells(engine, changes, "b IS DISTINCT FROM a")
+    return {state.fields[slot].name: counts[slot] for slot in state.shown_slots if slot in counts}
+
+
+def count_cells(engine: Engine, changes: str, condition: str) -> dict[int, int]:
+    """For each slot, how many real updates meet the condition on `b` and `a`, its cell before and after."""
+    cells = "unnest(b) AS b, unnest(a) AS a, unnest(range(greatest(len(b), len(a)))) AS slot"
+    return dict(
+        engine.rows(f"""
+            SELECT slot, count(*) FROM (
+                SELECT slot, nullif(b, '') AS b, nullif(a, '') AS a FROM (SELECT {cells} FROM {_updates(changes)}))
+            WHERE {condition} GROUP BY slot
+        """)
+    )
 
 
 def count_updates(engine: Engine, changes: str, conditions: list[str]) -> tuple[int, ...]:
-    """How many real updates meet each condition on `b` and `a`, their cells before and after."""
-    updates = (
-        f"SELECT {split('before')} AS b, {split('after')} AS a FROM {changes} WHERE operation = 'update' AND {REAL}"
+    """How many real updates meet each condition on `b` and `a`, their lists of cells before and after."""
+    return tuple(engine.aggregates([f"count(if({each}, 1, NULL))" for each in conditions], _updates(changes)))
+
+
+def _updates(changes: str) -> str:
+    return (
+        f"(SELECT {split('before')} AS b, {split('after')} AS a FROM {changes} WHERE operation = 'update' AND {REAL})"
     )
-    return tuple(engine.aggregates([f"count(if({condition}, 1, NULL))" for condition in conditions], f"({updates})"))

@@ -6,7 +6,7 @@ from functools import cache, partial
 import sqlalchemy as sa
 
 from deltadesk.core.cache import reading
-from deltadesk.core.cache.columns import count_updates
+from deltadesk.core.cache.columns import count_cells, count_updates
 from deltadesk.core.cache.encoding import cell_at, split
 from deltadesk.core.cache.keys import same_key
 from deltadesk.core.cache.objects import Field
@@ -95,12 +95,10 @@ def _emptied(engine: Engine, connection: sa.Connection, planned: Planned) -> Ite
     if engine.count(changes, f"operation = 'update' AND {REAL}") <= MAX_EMPTIED:
         return
     lost = set(map(fold, _lost(planned)))
-    fields = {name: has for name, has in _watched(planned.plan.state.fields) if fold(name) not in lost}
-    emptied = count_updates(engine, changes, [f"{has('b')} AND NOT ({has('a')})" for has in fields.values()])
     in_source = {fold(name): count for name, count in planned.filled.items()}
     cached = cache(lambda: reading.all_records(engine, connection, planned.before))
-    for (name, has), count in zip(fields.items(), emptied, strict=True):
-        if count <= MAX_EMPTIED:
+    for name, has, count in _emptied_fields(engine, changes, planned.plan.state.fields):
+        if count <= MAX_EMPTIED or fold(name) in lost:
             continue
         # Counting the whole cache is slow, and the unchanged records of the source usually settle it.
         untouched = in_source.get(fold(name), 0) - engine.count(changes, has(split("after"))) - planned.plan.drift
@@ -116,15 +114,22 @@ def _emptied(engine: Engine, connection: sa.Connection, planned: Planned) -> Ite
             )
 
 
-def _watched(fields: Sequence[Field]) -> Iterator[tuple[str, HasValue]]:
+def _emptied_fields(engine: Engine, changes: str, fields: Sequence[Field]) -> Iterator[tuple[str, HasValue, int]]:
+    """Each field and each field of a child, with the number of updates that take its value away."""
+    emptied = count_cells(engine, changes, f"{_is_filled('b')} AND NOT {_is_filled('a')}")
     for slot, field in enumerate(fields):
-        yield field.name, partial(_has_value, slot)
-        for name, member in _members(field.children, field.name):
-            yield name, partial(_has_member, slot, member)
+        yield field.name, partial(_has_value, slot), emptied.get(slot, 0)
+        members = {name: partial(_has_member, slot, member) for name, member in _members(field.children, field.name)}
+        counts = count_updates(engine, changes, [f"{has('b')} AND NOT {has('a')}" for has in members.values()])
+        yield from zip(members, members.values(), counts, strict=True)
+
+
+def _is_filled(cell: str) -> str:
+    return f"""(coalesce({cell}, '') NOT IN ('', '""', '[]'))"""
 
 
 def _has_value(slot: int, cell_list: str) -> str:
-    return f"""coalesce({cell_at(cell_list, slot)}, '') NOT IN ('', '""', '[]')"""
+    return _is_filled(cell_at(cell_list, slot))
 
 
 def _has_member(slot: int, member: str, cell_list: str) -> str:
