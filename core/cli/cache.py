@@ -11,6 +11,7 @@ from deltadesk.core.cli.common import (
     FormatHelp,
     JsonOption,
     NoteOption,
+    ObjectArgument,
     OutputOption,
     WorkspaceOption,
     format_of,
@@ -22,7 +23,6 @@ from deltadesk.core.errors import SettingError, counted
 from deltadesk.core.results import ActionResult, Status
 from deltadesk.core.workspace import Workspace
 
-ObjectArgument = Annotated[str, typer.Argument(metavar="OBJECT", help="Such as crm/sales/customers.")]
 KeyArgument = Annotated[str, typer.Argument(metavar="JSON", help='The key fields, such as {"id": "7"}.')]
 
 

@@ -22,6 +22,8 @@ WorkspaceOption = Annotated[Path, typer.Option("--workspace", metavar="DIR", hel
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value, also on failure.")]
 OutputOption = Annotated[Path | None, typer.Option("--output", metavar="FILE", help="Default: standard output.")]
 NoteOption = Annotated[str, typer.Option("--note", help="Why, for the audit trail.")]
+PipelineArgument = Annotated[str, typer.Argument(metavar="NAME", help="The pipeline.")]
+ObjectArgument = Annotated[str, typer.Argument(metavar="OBJECT", help="Such as crm/sales/customers.")]
 RunArgument = Annotated[int, typer.Argument(metavar="RUN", help="The run's number.")]
 FormatHelp = typer.Option("--format", help="Default: by the output's extension.")
 HERE = Path()

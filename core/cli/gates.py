@@ -5,11 +5,18 @@ from typing import Annotated
 
 import typer
 
-from deltadesk.core.cli.common import HERE, JsonOption, WorkspaceOption, parse_parameters, print_json, say
+from deltadesk.core.cli.common import (
+    HERE,
+    JsonOption,
+    PipelineArgument,
+    WorkspaceOption,
+    parse_parameters,
+    print_json,
+    say,
+)
 from deltadesk.core.errors import counted
 from deltadesk.core.workspace import Workspace
 
-PipelineArgument = Annotated[str, typer.Argument(metavar="NAME", help="The pipeline.")]
 GateOption = Annotated[str | None, typer.Option("--gate", metavar="STEP", help="Only this gate.")]
 ParamOption = Annotated[list[str] | None, typer.Option(metavar="K=V", help="Only buckets for this parameter value.")]
 

@@ -4,13 +4,21 @@ from typing import Annotated
 
 import typer
 
-from deltadesk.core.cli.common import HERE, JsonOption, NoteOption, WorkspaceOption, parse_parameters, print_json, say
+from deltadesk.core.cli.common import (
+    HERE,
+    JsonOption,
+    NoteOption,
+    PipelineArgument,
+    WorkspaceOption,
+    parse_parameters,
+    print_json,
+    say,
+)
 from deltadesk.core.cli.runs import carry_out
 from deltadesk.core.errors import SettingError, counted
 from deltadesk.core.runs.requests import DeliverRequest
 from deltadesk.core.workspace import Workspace
 
-PipelineArgument = Annotated[str, typer.Argument(metavar="NAME", help="The pipeline.")]
 OutputArgument = Annotated[str, typer.Argument(metavar="OUTPUT", help="The output's name.")]
 ParamOption = Annotated[list[str] | None, typer.Option(metavar="K=V", help="A parameter's value.")]
 

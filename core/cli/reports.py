@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from deltadesk.core.cli.cache import ObjectArgument
 from deltadesk.core.cli.common import (
     HERE,
     FormatHelp,
     JsonOption,
+    ObjectArgument,
     OutputOption,
     RunArgument,
     WorkspaceOption,

@@ -4,18 +4,16 @@ import signal
 import sys
 from contextlib import suppress
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
-from deltadesk.core.cli.common import HERE, JsonOption, NoteOption, WorkspaceOption, print_json, say
+from deltadesk.core.cli.common import HERE, JsonOption, NoteOption, PipelineArgument, WorkspaceOption, print_json, say
 from deltadesk.core.errors import SettingError
 from deltadesk.core.workspace import Workspace
 
 if TYPE_CHECKING:
     from deltadesk.core.api.schedule import Notice, ScheduleInfo
-
-PipelineArgument = Annotated[str, typer.Argument(metavar="NAME", help="The pipeline.")]
 
 
 def register(app: typer.Typer) -> None:
