@@ -9,8 +9,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-import duckdb
-
 from deltadesk.core.engine.cell_sql import value_kind
 from deltadesk.core.engine.dataset import Column, Table
 from deltadesk.core.engine.engine import Engine
@@ -188,6 +186,8 @@ class Sheet:
         return {name: None for name in _NAME.findall(sql) if name in self._terms}
 
     def _checked_type(self, sql: str, what: str, sources: Sequence[Value]) -> str:
+        import duckdb  # Loading a pipeline's settings must not load it.
+
         try:
             return self.type_of(sql)
         except (duckdb.ProgrammingError, duckdb.DataError, duckdb.NotSupportedError) as error:

@@ -7,8 +7,8 @@ from deltadesk.core.errors import DeltaDeskError
 from deltadesk.core.pipelines.files import pipeline_names
 from deltadesk.core.results import RunResult, Status
 from deltadesk.core.runs.attempt import claim
-from deltadesk.core.runs.inbox import Inbox, closing, open_inboxes
-from deltadesk.core.store import shelves, trail
+from deltadesk.core.runs.inbox import Inbox, closing, open_inboxes, open_rejects
+from deltadesk.core.store import trail
 
 
 def dismiss(environment: Environment, pipeline: str | None, reject_id: str | None, note: str) -> int:
@@ -28,7 +28,7 @@ def _dismiss_from(environment: Environment, seen: Inbox, reject_id: str | None, 
         with Engine() as engine:
             with store.reading() as connection:
                 box = next((box for box in open_inboxes(connection, seen.pipeline) if box.name == seen.name), seen)
-                if not (before := shelves.load(engine, connection, box.open_shelf)):
+                if not (before := open_rejects(engine, connection, box)):
                     return 0
             abandoned = box.pipeline not in pipeline_names(environment.folder)
             chosen = f"id = {literal(reject_id)}" if reject_id else f"{abandoned} OR absent"

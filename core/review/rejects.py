@@ -26,7 +26,7 @@ from deltadesk.core.pipelines.relatives import Relatives
 from deltadesk.core.review.values import AttachedFile, CauseGroup, Reason, Reject, RejectDetail, RejectFilter, SourceRow
 from deltadesk.core.runs import inbox, set_aside
 from deltadesk.core.runs.plans import saved_plan
-from deltadesk.core.store import runs, shelves
+from deltadesk.core.store import runs
 
 ORDER = "pipeline, last_run DESC, line, id"
 
@@ -168,7 +168,7 @@ class RejectReader:
         """Each inbox that has any of the wanted run's or pipeline's rejects, and a relation of those."""
         if wanted.run is None:
             for box in inbox.open_inboxes(connection, wanted.pipeline):
-                if relation := shelves.load(engine, connection, box.open_shelf):
+                if relation := inbox.open_rejects(engine, connection, box):
                     yield box, relation
             return
         result = runs.get(self._environment.store, wanted.run)

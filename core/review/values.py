@@ -137,9 +137,6 @@ class RejectDetail:
         rows = [{"type": row.type, "place": row.place, "values": row.values} for row in self.rows]
         return asdict(self.reject) | {"parameters": self.parameters, "rows": rows, "files": files}
 
-    def row_of(self, reason: Reason) -> int:
-        return reason.row
-
 
 @dataclass(frozen=True)
 class Edit:

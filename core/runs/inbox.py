@@ -49,6 +49,8 @@ class Inbox:
     absent: int = 0
     causes: dict[str, int] = field(default_factory=dict)
     shelves_closed: int = 0
+    written: int = 0  # `run` as it stood when the open shelf was written. The runs since found just the same.
+    digest: str = ""  # of that run's rejects, if no others are open
 
     @property
     def open_shelf(self) -> str:
@@ -85,6 +87,17 @@ def open_inboxes(connection: sa.Connection, pipeline: str | None = None) -> list
     return sorted((i for i in inboxes if i.total and pipeline in (None, i.pipeline)), key=lambda i: (i.pipeline, i.run))
 
 
+def open_rejects(engine: Engine, connection: sa.Connection, inbox: Inbox) -> str | None:
+    shelf = shelves.load(engine, connection, inbox.open_shelf)
+    last_run = f"if(last_run = {inbox.written}, {inbox.run}, last_run)"
+    return shelf and engine.view(f"SELECT * REPLACE ({last_run} AS last_run) FROM {shelf}")
+
+
+def recurring(inbox: Inbox) -> Write:
+    """For a run that found just the rejects that are open."""
+    return lambda connection: memos.put(connection, _TOPIC, inbox.name, asdict(inbox))
+
+
 def filing(
     engine: Engine, inbox: Inbox, result: RunResult, before: str | None, found: str | None, settled: str
 ) -> Write:
@@ -92,7 +105,7 @@ def filing(
 
     `settled` has (id, closes) for the rows from `before` that the run looked for and missed.
     """
-    inbox, found = replace(inbox, run=result.run or 0), found or engine.table(f"FROM {before} LIMIT 0")
+    found = found or engine.table(f"FROM {before} LIMIT 0")
     if before is None:
         return _rewriting(engine, inbox, found, f"FROM {found} LIMIT 0")
     met = engine.table(f"""
@@ -108,6 +121,7 @@ def filing(
         FROM {met} met WHERE met.id = new.id
     """)
     if engine.count(unmet):
+        inbox = replace(inbox, digest="")
         engine.execute(f"""
             INSERT INTO {found} BY NAME
             SELECT * REPLACE (active AND parameters <> {literal(parameters_text(result.parameters))} AS active,
@@ -120,7 +134,7 @@ def filing(
 
 def closing(engine: Engine, inbox: Inbox, before: str, closed: str) -> Write:
     kept = engine.table(f"FROM {before} ANTI JOIN {closed} USING (id)")
-    return _rewriting(engine, inbox, kept, f"FROM {before} SEMI JOIN {closed} USING (id)")
+    return _rewriting(engine, replace(inbox, digest=""), kept, f"FROM {before} SEMI JOIN {closed} USING (id)")
 
 
 def count_causes(engine: Engine, rejects: str) -> dict[str, int]:
@@ -146,11 +160,13 @@ def rejects_of_run(engine: Engine, connection: sa.Connection, result: RunResult)
         part.shelf < f"{inbox.past_shelves}0",
         part.first_key <= f"{number:010}",
     )
-    names = [inbox.open_shelf, *connection.scalars(covering.distinct())]
-    if not (paths := [path for name in names for path in shelves.fetch(engine, connection, name)]):
+    names = connection.scalars(covering.distinct()).all()
+    past = [path for name in names for path in shelves.fetch(engine, connection, name)]
+    relations = filter(None, [open_rejects(engine, connection, inbox), shelves.scan(past) if past else None])
+    if not (rejects := " UNION ALL ".join(f"FROM {relation}" for relation in relations)):
         return None
     return engine.view(f"""
-        FROM {shelves.scan(paths)}
+        FROM ({rejects})
         WHERE {number} BETWEEN since AND last_run AND parameters = {literal(parameters_text(result.parameters))}
     """)
 
@@ -163,10 +179,10 @@ def _rewriting(engine: Engine, inbox: Inbox, kept: str, past: str) -> Write:
         inbox = replace(inbox, shelves_closed=inbox.shelves_closed + 1)
         name = f"{inbox.past_shelves}/{last_run:010}-{inbox.shelves_closed}"
         packed[name] = shelves.pack(engine, closed, key="lpad(since::VARCHAR, 10, '0')")
-    inbox = replace(
-        inbox, total=engine.count(kept), absent=engine.count(kept, "absent"), causes=count_causes(engine, kept)
-    )
-    engine.execute(f"DROP TABLE {kept}; DROP TABLE {closed}")
+    total, absent, causes = engine.count(kept), engine.count(kept, "absent"), count_causes(engine, kept)
+    inbox = replace(inbox, written=inbox.run, total=total, absent=absent, causes=causes)
+    engine.execute(f"DROP TABLE {kept}")
+    engine.execute(f"DROP TABLE {closed}")
 
     def write(connection: sa.Connection) -> None:
         for shelf, parts in packed.items():

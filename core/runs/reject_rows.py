@@ -2,29 +2,27 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import replace
 from itertools import pairwise
 
 from deltadesk.core.audit.context import RunContext
-from deltadesk.core.audit.problems import placing, record_name
+from deltadesk.core.audit.problems import placing
 from deltadesk.core.config.names import fold
 from deltadesk.core.engine.cell_sql import text_of
 from deltadesk.core.engine.dataset import Table
 from deltadesk.core.engine.sql import listed, literal
 from deltadesk.core.results import RunResult
 from deltadesk.core.runs.inbox import Inbox, parameters_text
+from deltadesk.core.runs.reject_members import Members
 from deltadesk.core.runs.set_aside import set_aside
-from deltadesk.core.runs.source_rows import SourceRows
 from deltadesk.core.sources.base import Source
 
 _VALUES_IN_A_SLICE = 600_000  # DuckDB cannot spill the texts that an aggregate is joining.
 _VALUES_OF_AN_ERROR = 10
 
 
-def reject_rows(run: RunContext, result: RunResult, inbox: Inbox, source: Source, rows: SourceRows, keys: str) -> str:
-    """A table with the inbox's columns. `keys` is the table that `rejected_keys` gives."""
-    members = _members(run, rows)
-    identified = _identified(run, rows, members)
+def reject_rows(run: RunContext, result: RunResult, inbox: Inbox, source: Source, members: Members) -> str:
+    """A table with the inbox's columns."""
+    rows = members.rows
     assert result.started
     return run.engine.table(f"""
         SELECT id, key, handle, row_hash, line, place, {literal(rows.dataset.origin.name)} AS origin,
@@ -34,52 +32,20 @@ def reject_rows(run: RunContext, result: RunResult, inbox: Inbox, source: Source
                {literal(parameters_text(result.parameters))} AS parameters,
                {run.number} AS first_run, {literal(result.started.isoformat())} AS first_seen,
                {run.number} AS since, {run.number} AS last_run, true AS active, false AS absent
-        FROM {_heads(run, inbox, members, identified, keys)} JOIN {_errors(run)} USING (step_index, _root)
-        LEFT JOIN {_sources(run, rows, members, identified)} USING (step_index, _root)
-        LEFT JOIN {set_aside(run, source, rows.dataset.top, members)} USING (step_index, _root)
+        FROM {_heads(run, inbox, members)} JOIN {_errors(run)} USING (step_index, _root)
+        LEFT JOIN {_sources(run, members)} USING (step_index, _root)
+        LEFT JOIN {set_aside(run, source, rows.dataset.top, members.links)} USING (step_index, _root)
     """)
 
 
-def _members(run: RunContext, rows: SourceRows) -> str:
-    """A table (step_index, _root, source_root): which of the source's records went into each reject."""
-    rejected = " UNION ALL ".join(
-        f"SELECT {batch.step} AS step_index, _root, _line FROM {table.relation}"
-        for batch in run.rejected
-        for table in batch.records.top.walk()
-    )
-    read = " UNION ALL ".join(f"SELECT _root AS source_root, _line FROM {t.relation}" for t in rows.dataset.top.walk())
-    return run.engine.table(
-        f"SELECT DISTINCT step_index, _root, source_root FROM ({rejected}) LEFT JOIN ({read}) USING (_line)"
-    )
-
-
-def _identified(run: RunContext, rows: SourceRows, members: str) -> str:
-    """A table (source_root, handle, row_hash, key_name) of those records. A key that others share is no handle."""
-    engine, top = run.engine, rows.dataset.top
-    key = [replace(column, sensitive=column.name in rows.sensitive) for column in map(top.column, rows.key)]
-    own = engine.table(f"""
-        SELECT _root AS source_root, {rows.handle} AS handle, NULL::VARCHAR AS row_hash, {record_name(key)} AS key_name
-        FROM {top.relation} WHERE _root IN (SELECT source_root FROM {members})
-    """)
-    engine.execute(f"""
-        UPDATE {own} SET handle = NULL WHERE handle IN (
-            SELECT handle FROM (SELECT {rows.handle} AS handle FROM {top.relation}) SEMI JOIN {own} USING (handle)
-            GROUP BY handle HAVING count(*) > 1)
-    """)
-    if engine.count(own, "handle IS NULL"):
-        engine.execute(f"""
-            UPDATE {own} SET row_hash = {rows.row_hash} FROM {top.relation} WHERE _root = source_root AND handle IS NULL
-        """)
-    return own
-
-
-def _heads(run: RunContext, inbox: Inbox, members: str, identified: str, keys: str) -> str:
+def _heads(run: RunContext, inbox: Inbox, members: Members) -> str:
     """A relation with a row for each reject. Records that nothing tells apart are numbered in the source's order."""
     heads = run.engine.table(f"""
         SELECT *, coalesce('h' || handle, 'k' || key, 'r' || row_hash, '') AS identity
-        FROM (SELECT step_index, _root, min(source_root) AS source_root FROM {members} GROUP BY ALL)
-        LEFT JOIN {identified} USING (source_root)
-        LEFT JOIN (SELECT step AS step_index, _root, min(key) AS key FROM {keys} GROUP BY ALL) USING (step_index, _root)
+        FROM (SELECT step_index, _root, min(source_root) AS source_root FROM {members.links} GROUP BY ALL)
+        LEFT JOIN {members.identified} USING (source_root)
+        LEFT JOIN (SELECT step AS step_index, _root, min(key) AS key FROM {members.keys} GROUP BY ALL)
+            USING (step_index, _root)
     """)
     alike = f"""
         SELECT step_index, _root,
@@ -114,7 +80,8 @@ def _errors(run: RunContext) -> str:
     return _for_each_reject(run, errors, aggregates, _VALUES_OF_AN_ERROR)
 
 
-def _sources(run: RunContext, rows: SourceRows, members: str, identified: str) -> str:
+def _sources(run: RunContext, members: Members) -> str:
+    rows = members.rows
     place, numbers = placing(rows.dataset.origin)
 
     def described(depth: int, table: Table) -> str:
@@ -130,7 +97,7 @@ def _sources(run: RunContext, rows: SourceRows, members: str, identified: str) -
 
     owners = f"""(
         SELECT step_index, _root AS reject_root, source_root, handle
-        FROM {members} JOIN {identified} USING (source_root))"""
+        FROM {members.links} JOIN {members.identified} USING (source_root))"""
     tables = list(rows.dataset.top.walk())
     items = " UNION ALL ".join(described(*entry) for entry in enumerate(tables))
     widest = max(len(table.columns) for table in tables)
@@ -143,21 +110,22 @@ def _for_each_reject(run: RunContext, pieces: str, aggregates: Mapping[str, str]
     Most rejects have only one piece, which is then taken as it is.
     """
     engine, size = run.engine, max(_VALUES_IN_A_SLICE // width, 1)
-    plain = f"SELECT step_index, _root, {listed(aggregates)} FROM {pieces}"
+    plain = f"SELECT step_index, _root, {listed(aggregates)}"
     several = engine.table(f"SELECT step_index, _root, count(*) AS size FROM {pieces} GROUP BY ALL HAVING size > 1")
     starts = engine.rows(f"""
         SELECT min(_root) FROM (SELECT _root, sum(size) OVER (ORDER BY _root) // {size} AS slice FROM {several})
         GROUP BY slice ORDER BY slice
     """)
     if not starts:
-        return f"({plain})"
-    waiting = engine.table(f"FROM {pieces} SEMI JOIN {several} USING (step_index, _root)")
-    whole = engine.table(f"{plain} ANTI JOIN {several} USING (step_index, _root)")
+        return f"({plain} FROM {pieces})"
+    waiting = engine.table(f"FROM {pieces}")
+    whole = engine.table(f"{plain} FROM {waiting} ANTI JOIN {several} USING (step_index, _root)")
     for (start,), (end,) in pairwise([*starts, (None,)]):
         run.monitor.check()
         engine.execute(f"""
             INSERT INTO {whole} SELECT step_index, _root, {listed(aggregates.values())}
-            FROM {waiting} WHERE _root >= {start} {f"AND _root < {end}" if end else ""} GROUP BY step_index, _root
+            FROM {waiting} SEMI JOIN {several} USING (step_index, _root)
+            WHERE _root >= {start} {f"AND _root < {end}" if end else ""} GROUP BY step_index, _root
         """)
     engine.execute(f"DROP TABLE {waiting}")
     return whole

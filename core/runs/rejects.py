@@ -8,9 +8,10 @@ from deltadesk.core.cache.keys import key_of
 from deltadesk.core.engine.dataset import Dataset
 from deltadesk.core.engine.sql import listed, literal
 from deltadesk.core.runs.attempt import Attempt
-from deltadesk.core.runs.inbox import Inbox, filing, inbox_of, parameters_text, rejects_shelf
+from deltadesk.core.runs.inbox import Inbox, filing, inbox_of, open_rejects, parameters_text, recurring, rejects_shelf
 from deltadesk.core.runs.plans import later_reading, plan_shelf
 from deltadesk.core.runs.reject_files import purge_copies
+from deltadesk.core.runs.reject_members import digest_of, members_of
 from deltadesk.core.runs.reject_rows import reject_rows
 from deltadesk.core.runs.source_rows import SourceRows, source_rows
 from deltadesk.core.sources.corrections import corrections_applied
@@ -27,22 +28,27 @@ def keep_rejects(attempt: Attempt, keys: str, accepted: Dataset | None) -> None:
     `keys` is the table that `rejected_keys` gives. `accepted` is None if a gate halted the run.
     """
     run, engine, result, settings = attempt.run, attempt.run.engine, attempt.result, attempt.pipeline.settings
-    if not result.status.waits_for_review:
+    if files_now := not result.status.waits_for_review:
         note_corrections(attempt, corrections_applied(run))
     with attempt.environment.store.reading() as connection:
         inbox = inbox_of(connection, result)
-        before = shelves.load(engine, connection, inbox.open_shelf)
+        before = open_rejects(engine, connection, inbox)
     if not (run.rejected_count or before or settings.source.attachments) or run.repairs.source is None:
         return
     rows = source_rows(settings, run.repairs.source, accepted, run.sensitive)
-    found = reject_rows(run, result, inbox, settings.source, rows, keys) if run.rejected_count else None
-    settled = _settled(attempt, rows, accepted, before, found) if before else _NOTHING
+    members = members_of(run, rows, keys) if run.rejected_count else None
+    digest = digest_of(run, members) if members and files_now and not settings.source.attachments else ""
+    if digest and digest == inbox.digest:
+        attempt.write_later(recurring(_as_of(attempt, inbox, digest)))
+        return
+    found = reject_rows(run, result, inbox, settings.source, members) if members else None
     if settings.source.attachments:
         purge_copies(run, found)
     if not (found or before):
         return
-    if not result.status.waits_for_review:
-        _file(attempt, inbox, before, found, settled)
+    settled = _settled(attempt, rows, accepted, before, found) if before else _NOTHING
+    if files_now:
+        attempt.write_later(filing(engine, _as_of(attempt, inbox, digest), result, before, found, settled))
         return
     number = result.run or 0
     attempt.shelve_later(plan_shelf(number, "settled"), shelves.pack(engine, engine.table(f"FROM {settled}")))
@@ -57,20 +63,19 @@ def file_held_rejects(attempt: Attempt, *, whole: bool) -> None:
         if later_reading(connection, attempt.result):
             return
         inbox = inbox_of(connection, attempt.result)
-        before, found, settled = (
-            shelves.load(engine, connection, shelf)
-            for shelf in (inbox.open_shelf, rejects_shelf(number), plan_shelf(number, "settled"))
-        )
+        before = open_rejects(engine, connection, inbox)
+        found = shelves.load(engine, connection, rejects_shelf(number))
+        settled = shelves.load(engine, connection, plan_shelf(number, "settled"))
     if before or found:
         settled = f"(SELECT id, closes AND (was_read OR {whole}) AS closes FROM {settled or _NOTHING})"
-        _file(attempt, inbox, before, found and engine.table(f"FROM {found}"), settled)
+        found = found and engine.table(f"FROM {found}")
+        attempt.write_later(filing(engine, _as_of(attempt, inbox), attempt.result, before, found, settled))
         attempt.write_later(lambda connection: shelves.clear(connection, rejects_shelf(number)))
 
 
-def _file(attempt: Attempt, inbox: Inbox, before: str | None, found: str | None, settled: str) -> None:
+def _as_of(attempt: Attempt, inbox: Inbox, digest: str = "") -> Inbox:
     file = attempt.run.file_override
-    inbox = replace(inbox, file=str(file) if file else None)
-    attempt.write_later(filing(attempt.run.engine, inbox, attempt.result, before, found, settled))
+    return replace(inbox, run=attempt.result.run or 0, file=str(file) if file else None, digest=digest)
 
 
 def _settled(attempt: Attempt, rows: SourceRows, accepted: Dataset | None, before: str, found: str | None) -> str:

@@ -132,7 +132,7 @@ class RowStream:
 
 def _require_file(name: str, engine: sa.Engine) -> None:
     """Connecting to SQLite would create it."""
-    path = Path(str(engine.url.database).removeprefix("file:"))
+    path = Path(str(engine.url.database))
     if engine.name == "sqlite" and not path.is_file():
         raise DeltaDeskError(
             f"{path.name} was not found in {path.parent}.",

@@ -91,7 +91,8 @@ class ValueTable:
         except UnicodeEncodeError as error:
             place = self._place(lines[error.object.count("\n", 0, error.start)])
             raise DeltaDeskError(f"{place}: a text holds half of a character.", remedy="Correct the text.") from None
-        engine.execute(f"INSERT INTO {self._table} BY NAME FROM {batch}; DROP TABLE {batch}")
+        engine.execute(f"INSERT INTO {self._table} BY NAME FROM {batch}")
+        engine.execute(f"DROP TABLE {batch}")
         self.count += len(rows)
 
     def finish(self, transaction_type: str) -> Table:

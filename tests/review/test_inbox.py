@@ -4,6 +4,7 @@ import os
 import sqlite3
 import time
 from contextlib import closing
+from unittest.mock import patch
 
 import pytest
 import sqlalchemy as sa
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 from deltadesk.core.audit.problems import MASK
 from deltadesk.core.errors import SettingError
 from deltadesk.core.review.values import RejectFilter
+from deltadesk.core.runs.reject_rows import reject_rows
 from deltadesk.core.store import tables
 from support.rejects import NUMBERS, correct, listed, names, only, trial
 from support.scratch import REJECT, Scratch
@@ -65,6 +67,24 @@ def test_the_store_does_not_grow_while_the_same_rejects_recur(ws):
     assert len(shelves[0]) == 1
     assert shelves[1:] == [shelves[0]] * 2
     assert [len(listed(ws, run=run)) for run in (1, 2, 3)] == [200, 201, 202]
+
+
+def test_the_very_same_rejects_are_not_filed_again(ws):
+    def filed_anew(content):
+        with patch("deltadesk.core.runs.rejects.reject_rows", wraps=reject_rows) as filing:
+            result = ws.run("id,v,w\n" + content, status="partial")
+        assert {(r.first_run, r.last_run) for r in listed(ws) if r.name == "id 1"} == {(1, result.run)}
+        return filing.called
+
+    ws.pipeline(source=NUMBERS)
+    assert [filed_anew(f"1,x,a\n2,y,a\n3,{number},a\n") for number in range(3)] == [True, False, False]
+    ws.workspace.rejects.dismiss(listed(ws)[1].id)
+    assert [(r.name, r.last_run) for r in listed(ws)] == [("id 1", 3)]
+    another_value, another_line = "1,x,b\n2,y,a\n3,3,a\n", "1,x,b\n\n2,y,a\n3,3,a\n"
+    assert all(map(filed_anew, ["1,x,a\n2,y,a\n3,3,a\n", another_value, another_line]))
+    assert not filed_anew(another_line)
+    ws.run("id,v,w\n1,1,a\n2,2,a\n3,3,a\n")
+    assert [names(ws, run=run) for run in (3, 7, 8)] == [["id 1", "id 2"], ["id 1", "id 2"], []]
 
 
 def test_preview_held_and_failed_runs_leave_the_inbox_alone(ws):
