@@ -34,11 +34,10 @@ class Console(QObject):
     def go(self, route: Route) -> None:
         self.route_asked.emit(route)
 
-    def start(self, request: Request, pipeline: str, *, show: bool = True) -> LiveRun:
-        """Begin a run, an apply, an undo or a delivery. `touched` is sent when it has ended."""
+    def start(self, request: Request, pipeline: str) -> LiveRun:
+        """Begin a run, an apply, an undo or a delivery, and show it. `touched` is sent when it has ended."""
         live = self.live.start(request, pipeline)
-        if show:
-            self.go(Route("run", live=live))
+        self.go(Route("run", live=live))
         return live
 
     def start_run(

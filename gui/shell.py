@@ -84,6 +84,10 @@ class Shell(QWidget):
         if names:
             self.console.tasks.run(self, lambda: load(PAGES[names[0]].target), build, go_on, key="prepare")
 
+    def count_reviews(self) -> None:
+        workspace, show = self.console.workspace, partial(self.sidebar.show_count, "review")
+        self.console.tasks.run(self, lambda: workspace.review.count(), show, lambda _error: show(0), key="reviews")
+
     def serve_triggers(self) -> None:
         self._triggers = Triggers(self.console)
 
@@ -152,10 +156,6 @@ class Shell(QWidget):
             self.console.toast(text, tone, ("Open", lambda: self.go(Route("run", live=live))))
         objects, runs = (result.object,) if result.object else (), (result.run, result.undoes)
         self.console.touch(Touched((result.pipeline,), objects, tuple(filter(None, runs))))
-
-    def count_reviews(self) -> None:
-        workspace, show = self.console.workspace, partial(self.sidebar.show_count, "review")
-        self.console.tasks.run(self, lambda: workspace.review.count(), show, lambda _error: show(0), key="reviews")
 
     def _on_touched(self, touched: Touched) -> None:
         self.count_reviews()

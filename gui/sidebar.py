@@ -40,7 +40,8 @@ class Sidebar(QFrame):
 
     def show_count(self, page: str, count: int) -> None:
         self._counts[page].say("" if not count else str(count) if count < 100 else "99+")
-        self._buttons[page].setAccessibleDescription(f"{count} waiting" if count else "")
+        state = "waiting" if page == "review" else "running"
+        self._buttons[page].setAccessibleDescription(f"{count} {state}" if count else "")
 
     def _entry(self, name: str) -> Button:
         shortcut = QKeySequence(f"Ctrl+{len(self._buttons) + 1}")

@@ -26,9 +26,8 @@ class PagedTable(QFrame):
     selected = Signal(object)  # the current row, or None
     activated = Signal(object)  # a double click or Enter
     clicked = Signal(object)
-    sort_changed = Signal(str, bool)  # column, descending; fetch again in that order
 
-    def __init__(self, tasks: TaskRunner, name: str, *, sortable: bool = False, stretch: str = "") -> None:
+    def __init__(self, tasks: TaskRunner, name: str, *, stretch: str = "") -> None:
         """`stretch` names the column that takes the spare width. Change `empty` with its `say`."""
         super().__init__()
         self._tasks, self._stretch = tasks, stretch
@@ -43,7 +42,7 @@ class PagedTable(QFrame):
         self.empty = EmptyState("tray", "Nothing to show")
         self._problem = EmptyState()
         self.setLayout(column(row(self.view, self._bar, spacing=0), self.empty, self._problem, spacing=0, margin=1))
-        self._set_up_view(sortable)
+        self._set_up_view()
         self._present(self.view)
         self.model.failed.connect(self.show_error)
 
@@ -137,7 +136,7 @@ class PagedTable(QFrame):
             return False
         return True
 
-    def _set_up_view(self, sortable: bool) -> None:
+    def _set_up_view(self) -> None:
         view, header = self.view, self.view.horizontalHeader()
         view.setModel(self.model)
         view.setItemDelegate(self._delegate)
@@ -150,10 +149,7 @@ class PagedTable(QFrame):
         view.verticalHeader().hide()
         view.verticalHeader().setDefaultSectionSize(ROW_HEIGHT)
         header.setHighlightSections(False)
-        header.setSectionsClickable(sortable)
-        header.setSortIndicatorShown(sortable)
-        header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
-        header.sortIndicatorChanged.connect(self._sorted)
+        header.setSectionsClickable(False)
         view.installEventFilter(self)
         view.verticalScrollBar().valueChanged.connect(self._view_scrolled)
         view.verticalScrollBar().rangeChanged.connect(self._fit_bar)
@@ -255,10 +251,6 @@ class PagedTable(QFrame):
     def _announce(self, signal: Any, index: QModelIndex) -> None:
         if index.isValid() and (item := self.model.item(self.model.base + index.row())) is not None:
             signal.emit(item)
-
-    def _sorted(self, at: int, order: Qt.SortOrder) -> None:
-        if at >= 0:
-            self.sort_changed.emit(self.model.columns[at], order == Qt.SortOrder.DescendingOrder)
 
     def _copy(self) -> None:
         numbers, fetch = self._selected_rows(), self.model.fetch
