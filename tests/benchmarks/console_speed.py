@@ -56,9 +56,12 @@ from pathlib import Path
 from deltadesk.gui import app
 window = app.start(Path(sys.argv[2]) if sys.argv[2] else None, Path(sys.argv[1]))
 from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QPushButton
+def can_run(page):
+    return any(b.accessibleName() == "Run customers" and b.isVisible() for b in page.findChildren(QPushButton))
 def look():
     page = window.shell and window.shell.page
-    if not sys.argv[2] or (page and page.subtitle.text()):
+    if not sys.argv[2] or (page and can_run(page)):
         window.repaint()
         print(flush=True)
         os._exit(0)
@@ -153,6 +156,10 @@ def in_the_window(folder, rows, rounds):
         assert table.total == rows
         jumps = [timed(window, partial(table.scroll_to, place), partial(table.model.item, place)) for place in places]
         yield f"Slowest of {len(places)} jumps in {title}", max(jumps), 300, 100, "ms"
+
+    timed(window, partial(console.go, Route("settings")))
+    switches = [timed(window, partial(console.preferences.set_theme, name)) for name in ("dark", "light") * rounds]
+    yield "Changing the theme", statistics.median(switches), 300, 100, "ms"
     window.shut_down()
 
 
