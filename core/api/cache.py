@@ -10,11 +10,11 @@ import sqlalchemy as sa
 
 from deltadesk.core.api.base import ApiPart
 from deltadesk.core.api.listing import Listing
-from deltadesk.core.api.listings import SelectedRecords, StoredRecords, containing
+from deltadesk.core.api.listings import SelectedRecords, StoredRecords
 from deltadesk.core.audit.monitor import Monitor
 from deltadesk.core.cache import journal, reading
 from deltadesk.core.cache.actions import key_of_record
-from deltadesk.core.cache.encoding import decode_record
+from deltadesk.core.cache.encoding import containing, decode_record
 from deltadesk.core.cache.objects import CacheObject, all_objects, existing_object, find_object
 from deltadesk.core.engine.engine import Engine
 from deltadesk.core.errors import DeltaDeskError
@@ -80,7 +80,7 @@ class Cache(ApiPart):
                         f"{marks} LEFT JOIN {reading.records_with_keys(engine, connection, cached, marks)} USING (key)"
                     )
                 else:
-                    stored = reading.all_records(engine, connection, cached, commit)
+                    stored = reading.all_records(engine, connection, cached, commit, sought=search)
                 wanted = containing("data", search) if search else "true"
                 return f"SELECT key, data FROM {stored} WHERE {wanted} ORDER BY key"
 

@@ -10,10 +10,9 @@ import sqlalchemy as sa
 
 from deltadesk.core.api.listing import ColumnInfo, Row
 from deltadesk.core.cache import landmarks
-from deltadesk.core.cache.encoding import cell_at, decode_values, split
+from deltadesk.core.cache.encoding import cell_at, containing, decode_values, split
 from deltadesk.core.cache.keys import key_values
 from deltadesk.core.cache.objects import CacheObject, ObjectState
-from deltadesk.core.engine import cells
 from deltadesk.core.engine.engine import Engine
 from deltadesk.core.engine.sql import literal
 from deltadesk.core.store import shelves
@@ -145,11 +144,6 @@ class Changes(_InEngine):
     def _row(self, key: str, before: str | None, after: str | None, *labels: str | None) -> Row:
         old = self._decoder.values(key, before) if before and after else None
         return Row(key, self._decoder.values(key, after or before), old, *(label or "" for label in labels))
-
-
-def containing(data: str, text: str) -> str:
-    """SQL that finds text in a stored record, whatever its letter case."""
-    return f"contains(lower({data}), lower({literal(cells.encode(text)[1:-1])}))"
 
 
 def _matches(label: str, wanted: list[str]) -> bool:

@@ -6,8 +6,8 @@ import sqlalchemy as sa
 
 from deltadesk.core.api.base import ApiPart
 from deltadesk.core.api.listing import Listing
-from deltadesk.core.api.listings import SelectedRecords, containing
-from deltadesk.core.cache.encoding import TAB
+from deltadesk.core.api.listings import SelectedRecords
+from deltadesk.core.cache.encoding import TAB, containing
 from deltadesk.core.cache.objects import ObjectState, extended
 from deltadesk.core.engine.cell_sql import cell_of
 from deltadesk.core.engine.engine import Engine

@@ -12,7 +12,7 @@ from deltadesk.core.engine.cell_sql import cell_of
 from deltadesk.core.engine.dataset import Column, Table
 from deltadesk.core.engine.engine import Engine
 from deltadesk.core.engine.nesting import nested
-from deltadesk.core.engine.sql import listed
+from deltadesk.core.engine.sql import listed, literal
 
 TAB = "chr(9)"
 
@@ -52,6 +52,16 @@ def without_slots(data: str, slots: Collection[int]) -> str:
         return data
     blanked = f"lambda cell, n: if(n - 1 IN ({listed(map(str, slots))}), '', cell)"
     return f"rtrim(array_to_string(list_transform({split(data)}, {blanked}), {TAB}), {TAB})"
+
+
+def as_stored(text: str) -> str:
+    """How the text reads inside a stored record."""
+    return cells.encode(text)[1:-1]
+
+
+def containing(data: str, text: str) -> str:
+    """SQL that finds text in a stored record, whatever its letter case."""
+    return f"contains(lower({data}), lower({literal(as_stored(text))}))"
 
 
 def decode_values(data: str, slots: Sequence[int]) -> tuple[Any, ...]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import sqlalchemy as sa
 
 from deltadesk.core.cache import journal
-from deltadesk.core.cache.encoding import cell_at, split
+from deltadesk.core.cache.encoding import as_stored, cell_at, split
 from deltadesk.core.cache.objects import CacheObject, ObjectState
 from deltadesk.core.config.names import fold
 from deltadesk.core.engine.dataset import Column, Dataset, Origin, top_table
@@ -24,10 +24,18 @@ def _unchecked() -> None:
 
 
 def all_records(
-    engine: Engine, connection: sa.Connection, cached: CacheObject, as_of: int | None = None, check: Check = _unchecked
+    engine: Engine,
+    connection: sa.Connection,
+    cached: CacheObject,
+    as_of: int | None = None,
+    check: Check = _unchecked,
+    sought: str = "",
 ) -> str:
-    """A table (key, data) in key order: the records now, or as they were after the commit `as_of`."""
-    now = engine.load_lines(_checked(records.all_lines(connection, cached.id), check), _STORED)
+    """A table (key, data) in key order: the records now, or as they were after the commit `as_of`.
+
+    It may lack those that `containing` would not find for `sought`.
+    """
+    now = engine.load_lines(_checked(records.all_lines(connection, cached.id, as_stored(sought)), check), _STORED)
     later = [] if as_of is None else journal.commits_of(connection, cached.id, after=as_of)
     if not later:
         return now

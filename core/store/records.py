@@ -15,12 +15,14 @@ Rows = Sequence[tuple[Any, ...]]
 
 _ROWS_IN_A_STATEMENT = 500
 _ROWS_IN_A_CHUNK = 5_000
+_LONGEST_PATTERN = 100
 _LINE = records.c.key + FIELD_SEPARATOR + records.c.data + "\n"
 
 
-def all_lines(connection: sa.Connection, object_id: int) -> Iterator[str]:
-    """Every record in key order, in chunks for `Engine.load_lines`."""
-    return _chunks(connection, sa.select(_LINE).where(records.c.object_id == object_id).order_by(records.c.key))
+def all_lines(connection: sa.Connection, object_id: int, sought: str = "") -> Iterator[str]:
+    """Every record in key order, in chunks for `Engine.load_lines`, less some that cannot hold the text `sought`."""
+    query = sa.select(_LINE).where(records.c.object_id == object_id).order_by(records.c.key)
+    return _chunks(connection, query.where(_may_hold(connection, sought)) if sought else query)
 
 
 def lines_of(connection: sa.Connection, object_id: int, keys: Sequence[str]) -> str:
@@ -84,6 +86,19 @@ def _among(connection: sa.Connection, key: sa.Column[str], keys: Sequence[str]) 
         return key == sa.any_(sa.literal(list(keys), sa.ARRAY(sa.Text)))
     listed = sa.func.json_each(json.dumps(keys, ensure_ascii=False)).table_valued("value")
     return key.in_(sa.select(listed.c.value))
+
+
+def _may_hold(connection: sa.Connection, sought: str) -> sa.ColumnElement[bool]:
+    """LIKE knows the case only of ASCII letters, and not that İ is an i or the Kelvin sign a k. Such are wildcards."""
+
+    def pattern_for(character: str) -> str:
+        if character in "IiKk" or not (character.isascii() or character.lower() == character.upper()):
+            return "%"
+        return f"/{character}" if character in "%_/" else character
+
+    pattern = f"%{''.join(map(pattern_for, sought[:_LONGEST_PATTERN]))}%"
+    like = records.c.data.ilike if connection.dialect.name == "postgresql" else records.c.data.like
+    return like(pattern, escape="/")
 
 
 def _chunks(connection: sa.Connection, query: sa.Select[Any]) -> Iterator[str]:

@@ -51,11 +51,16 @@ def test_each_count_of_a_run_opens_its_records(ws, monkeypatch):
     assert ws.workspace.runs.changed_fields(run.run) == {"v": 3}
 
 
-def test_search_finds_text_as_it_was_typed(ws):
-    ws.pipeline()
-    ws.run('id,v\n1,MÜLLER\n2,"5"" 100%"\n3,x\n')
-    assert values(ws.workspace.cache.browse(OBJECT, "müller")) == [("1", "MÜLLER")]
-    assert values(ws.workspace.cache.browse(OBJECT, '" 100%')) == [("2", '5" 100%')]
+def test_search_finds_text_as_it_was_typed_in_any_letter_case(any_store):
+    def found(text, as_of=None):
+        return [row[0] for row in values(any_store.workspace.cache.browse(OBJECT, text, as_of))]
+
+    any_store.pipeline()
+    first = any_store.run('id,v\n1,MÜLLER\n2,"5"" 100%"\n3,İzmir\n4,a/b_c\\d\n5,東京 ДОМ\n6,5 100 maller\n')
+    wanted = {"müller": "1", '" 100%': "2", "100%": "2", "izmir": "3", "A/B_C\\": "4", "東京 дом": "5", "MALL": "6"}
+    assert {text: found(text) for text in wanted} == {text: [key] for text, key in wanted.items()}
+    any_store.run("id,v\n1,x\n2,Müller\n", accept=True)
+    assert (found("müller"), found("müller", first.run)) == (["2"], ["1"])
 
 
 @pytest.mark.parametrize("largest_indexed", [0, 100])
