@@ -12,7 +12,7 @@ from deltadesk.core.engine.sql import file_literal, listed, literal
 from deltadesk.core.store.tables import parts
 
 _PARQUET = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, WRITE_BLOOM_FILTER false, DICTIONARY_SIZE_LIMIT 999"
-_MOST_ROWS = 100_000
+_MOST_ROWS = 32_768  # A page of a listing reads a whole part.
 _MOST_BYTES = 32 * 1024 * 1024
 
 
