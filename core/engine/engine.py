@@ -17,8 +17,6 @@ T = TypeVar("T")
 MEMORY_MB = 640
 # A statement that cannot work within it, as over thousands of columns, may double it up to this.
 MOST_MEMORY_MB = 2560
-# One core works on a group, so with DuckDB's own 122,880 a table of that many rows would leave the others idle.
-_ROWS_IN_A_GROUP = 32_768
 _AGGREGATES_AT_ONCE = 25
 _LONG_STATEMENT = 20_000
 FIELD_SEPARATOR = "\x1f"
@@ -41,7 +39,6 @@ class Engine:
                 "temp_directory": str(self._scratch.folder / "spill"),
             }
         )
-        self.db.execute(f"ATTACH ':memory:' AS work (ROW_GROUP_SIZE {_ROWS_IN_A_GROUP}); USE work; DETACH memory")
         self.db.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'")
         self.db.execute("SET enable_progress_bar = true; SET enable_progress_bar_print = false")
 
