@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 
 Process = subprocess.Popen[bytes]
 
+_FLAGS = getattr(subprocess, "CREATE_NO_WINDOW", 0) | getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0)
+
 _guard = threading.Lock()
 _spares: list[Process] = []
 _every_run = threading.Event()
@@ -51,7 +53,7 @@ def _start() -> Process:
         [sys.executable, "-P", "-m", "deltadesk.core.runs.worker"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        creationflags=_FLAGS,
     )
 
 
