@@ -1,16 +1,19 @@
 """What is measured. Each scenario prints its figures and its targets."""
 
 import json
+import statistics
 import time
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from contextlib import nullcontext
+from dataclasses import astuple, dataclass, field, replace
 from pathlib import Path
 
 from harness.contenders import DeltaDesk, Dlt, compare_files, floor, python_of, require
 from harness.data import Export, write_accounts
-from harness.timing import median
+from harness.timing import level_the_ground, median
 
 from deltadesk.core import Workspace
+from deltadesk.core.runs.launching import head_start
 from deltadesk.core.runs.requests import RunRequest
 
 FIRST, SAME, CHANGED = "first load", "no change", "1% changed"
@@ -90,6 +93,24 @@ def peers(bench):
     for work, must, aim in ((CHANGED, 0.5, 0.33), (SAME, 0.5, 0.33), (FIRST, 1.5, 1)):
         bench.target(f"{work}, times dlt", seconds["DeltaDesk", work] / seconds["dlt", work], must, aim)
     bench.target("store after the first load, times the file", store_ratio, 3.5, 1.5)
+
+
+def ready(bench):
+    """A run as the console starts it, in a process that stands ready, beside one that must load its libraries."""
+    days, seconds = bench.days(Export(bench.rows)), defaultdict(list)
+    path, expected = days[CHANGED]
+    for _ in range(bench.rounds):
+        for name, start in (("standing ready", head_start), ("started anew", nullcontext)):
+            ours = DeltaDesk(bench.folder / "ours")
+            with start(), Workspace.open(ours.folder) as workspace:
+                ours.run(*days[FIRST])
+                level_the_ground([path])
+                asked = time.perf_counter()
+                result = workspace.run("p", file=path)
+                seconds[name].append(time.perf_counter() - asked)
+            require(astuple(result.detected), expected, name)
+    for name, each in seconds.items():
+        print(f"  {CHANGED}, {name}: {statistics.median(each):.2f} s")
 
 
 def transforms(bench):
@@ -182,4 +203,4 @@ def cancel(bench):
     bench.target("the slowest Cancel, in seconds", max(delays), 1)
 
 
-SCENARIOS = {scenario.__name__: scenario for scenario in (peers, transforms, scale, shapes, growth, cancel)}
+SCENARIOS = {scenario.__name__: scenario for scenario in (peers, ready, transforms, scale, shapes, growth, cancel)}

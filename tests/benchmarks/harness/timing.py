@@ -40,7 +40,7 @@ def timed(command, limit, environment=None):
                     with suppress(psutil.Error):
                         member.kill()
 
-    _level_the_ground(command)
+    level_the_ground(command)
     with tempfile.TemporaryFile("w+") as output:
         started = time.perf_counter()
         child = subprocess.Popen(list(map(str, command)), stdout=output, stdin=subprocess.DEVNULL, env=environment)
@@ -55,7 +55,7 @@ def timed(command, limit, environment=None):
         return Timing(seconds, peak / 1e6, output.read(), killed)
 
 
-def _level_the_ground(command):
+def level_the_ground(command):
     """No contender waits for another's unflushed writes, or is the one to fetch the input from the disk."""
     if hasattr(os, "sync"):
         os.sync()
