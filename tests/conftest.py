@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -13,6 +15,11 @@ settings.load_profile("seeded")
 
 # A run waits until a file has stood still, and tests write theirs just before.
 file_state.QUIET_SECONDS = 0
+
+# Neither a test nor its child processes may reach the keyring, the secrets or the proxy of whoever runs it.
+os.environ.update(PYTHON_KEYRING_BACKEND="keyring.backends.fail.Keyring", no_proxy="*")
+for variable in [name for name in os.environ if name.startswith("DELTADESK_SECRET_")]:
+    del os.environ[variable]
 
 
 @pytest.fixture(autouse=True)

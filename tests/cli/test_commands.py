@@ -43,7 +43,7 @@ def test_a_wrong_command_is_one_json_value_too(ws, words):
     assert json.loads(ws.command(*words, "--json", code=2))["status"] == "invalid"
 
 
-def test_actions_and_their_history(ws):
+def test_a_put_and_a_delete_keep_every_digit_and_join_the_history(ws):
     ws.pipeline()
     ws.command("cache", "put", OBJECT, '{"id": "1", "n": 0.10000000000000000001, "text": "\\u001b[2J"}')
     assert ws.command("cache", "export", OBJECT) == '{"id":"1","n":0.10000000000000000001,"text":"\\u001B[2J"}\n'

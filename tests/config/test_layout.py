@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deltadesk.core.config.layout import render
+from deltadesk.core.config.reading import parse
 
 TEXT = """# About the file.
 [source]
@@ -104,7 +105,7 @@ pipelines = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=100, derandomize=True, deadline=None)
+@settings(max_examples=100)
 @given(pipelines, pipelines)
 def test_any_edits_read_back_as_they_were_made(first, second):
     text = TEXT
@@ -115,3 +116,58 @@ def test_any_edits_read_back_as_they_were_made(first, second):
         assert [list(step.get("fields", ())) for step in found.get("transforms", ())] == [
             list(step.get("fields", ())) for step in values.get("transforms", ())
         ]
+
+
+COMMENTED = """# Ours
+[source]
+kind = "csv"  # from the CRM
+path = "a.csv"
+
+[[transforms]]
+name = "One"
+kind = "map"  # first
+fields = { a = "1", b = "a" }
+
+[[transforms]]
+name = "Two"
+kind = "filter"  # second
+keep = "true"
+audit = { log_end = true }
+"""
+
+
+def test_a_save_keeps_comments_through_edits_and_moves():
+    values = parse(COMMENTED, "p.toml")
+    assert render(values, COMMENTED) == COMMENTED
+    values["source"]["path"] = "b.csv"
+    values["transforms"][0]["fields"] = {"b": "2", "SYS.ERROR": "null", "a": "b"}
+    values["transforms"][1]["audit"]["log_keys"] = ["id"]
+    values["transforms"].reverse()
+    values["transforms"].append({"kind": "validate", "rules": [{"check": "x"}], "audit": {"log_end": True}})
+    values["description"] = 'New\n"text"'
+    text = render(values, COMMENTED)
+    assert parse(text, "p.toml") == values
+    assert list(parse(text, "p.toml")["transforms"][1]["fields"]) == ["b", "SYS.ERROR", "a"]
+    assert [line.partition("# ")[2] for line in text.splitlines() if "# " in line] == [
+        "Ours",
+        "from the CRM",
+        "second",
+        "first",
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'source.kind = "csv"  # kept\nsource.path = "#a"\n[[transforms]]\nfields.a = "1"\nfields.b = "2"\n',
+        'transforms = [{ fields = { a = "1", b = "2" } }]  # kept\nsource = { kind = "csv" }\n',
+    ],
+    ids=["dotted keys", "inline tables"],
+)
+def test_any_way_of_writing_toml_survives_a_save(text):
+    values = parse(text, "p.toml")
+    values["source"]["audit"] = {"log_end": True}
+    values["transforms"][0]["fields"] = {"b": "2", "a": "1"}
+    saved = render(values, text)
+    assert (parse(saved, "p.toml"), list(parse(saved, "p.toml")["transforms"][0]["fields"])) == (values, ["b", "a"])
+    assert saved.count("# kept") == 1

@@ -1,8 +1,6 @@
 import pytest
 
 from deltadesk.core.config.editing import open_document, save_document
-from deltadesk.core.config.layout import render
-from deltadesk.core.config.reading import parse
 from deltadesk.core.errors import ChangedOnDisk, SettingError
 from support.scratch import table
 
@@ -56,44 +54,6 @@ def test_a_file_saved_by_notepad_is_read(ws):
     assert ws.run(table([1])).read == 1
 
 
-COMMENTED = """# Ours
-[source]
-kind = "csv"  # from the CRM
-path = "a.csv"
-
-[[transforms]]
-name = "One"
-kind = "map"  # first
-fields = { a = "1", b = "a" }
-
-[[transforms]]
-name = "Two"
-kind = "filter"  # second
-keep = "true"
-audit = { log_end = true }
-"""
-
-
-def test_a_save_keeps_comments_through_edits_and_moves():
-    values = parse(COMMENTED, "p.toml")
-    assert render(values, COMMENTED) == COMMENTED
-    values["source"]["path"] = "b.csv"
-    values["transforms"][0]["fields"] = {"b": "2", "SYS.ERROR": "null", "a": "b"}
-    values["transforms"][1]["audit"]["log_keys"] = ["id"]
-    values["transforms"].reverse()
-    values["transforms"].append({"kind": "validate", "rules": [{"check": "x"}], "audit": {"log_end": True}})
-    values["description"] = 'New\n"text"'
-    text = render(values, COMMENTED)
-    assert parse(text, "p.toml") == values
-    assert list(parse(text, "p.toml")["transforms"][1]["fields"]) == ["b", "SYS.ERROR", "a"]
-    assert [line.partition("# ")[2] for line in text.splitlines() if "# " in line] == [
-        "Ours",
-        "from the CRM",
-        "second",
-        "first",
-    ]
-
-
 def test_a_file_changed_on_disk_is_not_overwritten_unasked(ws):
     ws.pipeline()
     path = ws.folder / "pipelines/p.toml"
@@ -104,20 +64,3 @@ def test_a_file_changed_on_disk_is_not_overwritten_unasked(ws):
     with pytest.raises(SettingError, match="already"):
         ws.workspace.pipelines.create("P", opened.values | {"cache": None})
     assert [info.description for info in ws.workspace.pipelines.all()] == ["theirs"]
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        'source.kind = "csv"  # kept\nsource.path = "#a"\n[[transforms]]\nfields.a = "1"\nfields.b = "2"\n',
-        'transforms = [{ fields = { a = "1", b = "2" } }]  # kept\nsource = { kind = "csv" }\n',
-    ],
-    ids=["dotted keys", "inline tables"],
-)
-def test_any_way_of_writing_toml_survives_a_save(text):
-    values = parse(text, "p.toml")
-    values["source"]["audit"] = {"log_end": True}
-    values["transforms"][0]["fields"] = {"b": "2", "a": "1"}
-    saved = render(values, text)
-    assert (parse(saved, "p.toml"), list(parse(saved, "p.toml")["transforms"][0]["fields"])) == (values, ["b", "a"])
-    assert saved.count("# kept") == 1

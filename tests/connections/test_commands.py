@@ -2,23 +2,19 @@ import io
 
 import pytest
 
-from deltadesk.core.errors import ChangedOnDisk, SettingError
 from support.logs import log_to
 from support.scratch import table
 from support.web import WebServer
 
-ERP = {"kind": "database", "url": "postgresql://ann@127.0.0.1/erp"}
+
+@pytest.fixture
+def erp(ws):
+    ws.write("workspace.toml", '[connections.erp]\nkind = "database"\nurl = "postgresql://ann@db.invalid/erp"\n')
 
 
 @pytest.fixture
 def pipe(monkeypatch):
     return lambda given: monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(given)))
-
-
-@pytest.fixture
-def settings(ws):
-    ws.write("workspace.toml", f'# Ask Ann\n[connections.erp]\nkind = "database"\nurl = "{ERP["url"]}"  # live\n')
-    return ws.workspace.settings
 
 
 def test_a_run_gets_its_password_from_the_keyring(ws, postgres, secret_service, monkeypatch, pipe):
@@ -38,7 +34,7 @@ def test_a_run_gets_its_password_from_the_keyring(ws, postgres, secret_service, 
     assert secret_service.labels() == []
 
 
-def test_a_key_file_becomes_the_secret(ws, settings, secret_service):
+def test_a_key_file_becomes_the_secret(ws, erp, secret_service):
     key = '{\n  "private_key": "' + "k" * 2300 + '"\n}'
     ws.command("secret", "set", "erp", "--file", ws.write("key.json", f"\ufeff{key}\n"))
     assert ws.environment.connections.secret("erp") == key
@@ -57,49 +53,18 @@ def test_a_key_file_becomes_the_secret(ws, settings, secret_service):
     ],
     ids=range(7),
 )
-def test_a_wrong_secret_command_does_not_repeat_the_secret(ws, settings, pipe, words, given, answer):
+def test_a_wrong_secret_command_does_not_repeat_the_secret(ws, erp, pipe, words, given, answer):
     pipe(given)
     told = ws.command("secret", "set", *words, code=2)
     assert answer in told
     assert "plum-kettle" not in told
 
 
-def test_a_save_keeps_comments_and_what_others_changed_elsewhere(ws, settings):
-    opened = settings.open()
-    settings.save(("connections", "crm"), ERP, opened)
-    saved = settings.save(("logs",), {"mode": "asynch", "keep_days": None}, opened)
-    assert saved.values == {"connections": {"erp": ERP, "crm": ERP}, "logs": {"mode": "asynch"}}
-    assert "# Ask Ann" in saved.text
-    assert "# live" in saved.text
-    with pytest.raises(ChangedOnDisk, match=r"\[logs\]"):
-        settings.save(("logs",), {"keep_days": 3}, opened)
-    settings.save(("logs",), {"keep_days": 3}, opened, overwrite=True)
-    assert (ws.environment.settings.logs.mode, ws.environment.settings.logs.keep_days) == ("synch", 3)
-
-
-def test_an_address_with_a_password_is_never_saved(settings):
-    opened = settings.open()
-    with pytest.raises(SettingError, match="holds a password"):
-        settings.save(("connections", "erp"), ERP | {"url": "mysql://ann:plum-kettle@127.0.0.1/erp"}, opened)
-    assert settings.open() == opened
-
-
-def test_a_connection_in_use_is_not_removed(ws, settings):
-    settings.save(("logs",), {"connection": "erp"}, settings.open())
-    ws.pipeline(rest='[[outputs]]\nkind = "database"\nconnection = "erp"\n')
-    with pytest.raises(SettingError, match="used by the log, the pipeline p"):
-        ws.workspace.connections.remove("erp")
-    settings.save(("logs",), None, settings.open())
-    ws.pipeline()
-    ws.workspace.connections.remove("erp")
-    assert settings.open().values == {}
-
-
-@pytest.mark.parametrize("proxy", ["socks://ann:kettle@127.0.0.1:1/", "http://ann:kettle@127.0.0.1:port"])
+@pytest.mark.parametrize("proxy", ["socks://ann:kettle@{server}/", "http://ann:kettle@127.0.0.1:port"])
 def test_a_proxy_setting_that_cannot_be_used_is_named_and_not_quoted(ws, monkeypatch, proxy):
     with WebServer() as web:
         ws.write("workspace.toml", web.toml("crm"))
-        monkeypatch.setenv("all_proxy", proxy)
+        monkeypatch.setenv("all_proxy", proxy.format(server=web.name))
         for variable in ("no_proxy", "NO_PROXY"):
             monkeypatch.delenv(variable, raising=False)
         said = ws.command("connections", "--test", code=1)

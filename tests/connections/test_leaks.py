@@ -4,9 +4,9 @@ import base64
 import io
 import zipfile
 
-import pypdf
 import pytest
 
+from support.documents import pdf_text
 from support.web import Answer, WebServer
 
 SECRET = "plum-kettle/9"
@@ -17,8 +17,7 @@ def unpacked(content):
     """The bytes, and the text of a PDF or every member of an archive that they hold."""
     yield content
     if content.startswith(b"%PDF"):
-        text = " ".join(page.extract_text() for page in pypdf.PdfReader(io.BytesIO(content)).pages)
-        yield " ".join(text.split()).encode()
+        yield " ".join(pdf_text(content).split()).encode()
     if zipfile.is_zipfile(io.BytesIO(content)):
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             for name in archive.namelist():

@@ -47,7 +47,7 @@ def test_a_saved_secret_is_tied_to_its_connection_and_account(secret_service):
     assert (secrets.get("erp", ACCOUNT), secrets.source("erp", ACCOUNT)) == ("plüm kettle ", "keyring")
     assert secrets.get("erp", "postgresql://ann@elsewhere") is None
     assert secrets.get("crm", ACCOUNT) is None
-    assert not any(b"kettle" in path.read_bytes() for path in secret_service.folder.rglob("*.keyring"))
+    assert {b"kettle" in path.read_bytes() for path in secret_service.folder.rglob("*.keyring")} == {False}
     secrets.forget("erp", ACCOUNT)
     assert (secrets.source("erp", ACCOUNT), secret_service.labels()) == (None, [])
 

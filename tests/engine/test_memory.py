@@ -20,7 +20,7 @@ def test_a_statement_that_needs_more_memory_gets_it_and_counts_once(small_engine
     assert small_engine.rows(f"FROM {table}") == [(0,), (4_000_000,)]
 
 
-def test_so_does_a_streamed_one(small_engine):
+def test_a_streamed_statement_that_needs_more_memory_gets_it(small_engine):
     assert list(small_engine.batches(ONE_LONG_LIST)) == [[(4_000_000,)]]
 
 

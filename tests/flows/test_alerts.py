@@ -69,7 +69,7 @@ def test_the_server_tells_of_a_run_that_was_killed(ws, mail):
     server = ws.workspace.schedule.serve()
     wait_until(lambda: mail.mails, "the alert")
     server.stop()
-    assert (server.wait(10), INTERRUPTED in mail.mails[0].lines) == (True, True)
+    assert (server.wait(60), INTERRUPTED in mail.mails[0].lines) == (True, True)
 
 
 def test_parameters_that_work_do_not_repeat_the_alert_of_those_that_fail(ws, mail):

@@ -1,5 +1,4 @@
 import socket
-from datetime import UTC, datetime
 from email import message_from_bytes, policy
 
 import pytest
@@ -9,6 +8,8 @@ from hypothesis import strategies as st
 from deltadesk.core.connections.smtp_message import Mail
 from deltadesk.core.connections.trial import try_connection
 from deltadesk.core.errors import DeltaDeskError
+from support.documents import pdf_text
+from support.logs import NOON
 from support.mail import PASSWORD, MailServer
 from support.scratch import REJECT, table
 
@@ -41,14 +42,14 @@ def test_subject_and_text_expand_fields_and_mask_sensitive_ones(ws, mail):
 
 
 @pytest.mark.parametrize(
-    ("format", "name", "start"), [("pdf", "p-1-report.pdf", b"%PDF"), ("text", "p-1-report.txt", b"")]
+    ("format", "name", "text_of"), [("pdf", "p-1-report.pdf", pdf_text), ("text", "p-1-report.txt", bytes.decode)]
 )
-def test_the_audit_report_is_attached(ws, mail, format, name, start):
+def test_the_audit_report_is_attached(ws, mail, format, name, text_of):
     ws.pipeline(source='audit = { summary = "%Record.PROCESSED customers came" }', rest=email(report=format))
     ws.run(table([1, 2]))
     [(found, content)] = mail.mails[0].files.items()
-    assert (found, content.startswith(start)) == (name, True)
-    assert format == "pdf" or b"2 customers came" in content
+    assert found == name
+    assert "2 customers came" in text_of(content)
 
 
 def test_records_and_their_files_are_attached_but_not_a_rejected_records(ws, mail, monkeypatch):
@@ -70,7 +71,7 @@ def test_records_and_their_files_are_attached_but_not_a_rejected_records(ws, mai
 @example("=?utf-8?q?Hello=0D=0ABcc:_eve@example.org?=")
 @example("a\u2028Bcc: eve@example.org\x85b")
 def test_no_text_adds_a_header(text):
-    raw = Mail(["ana@example.org"], text, text, datetime.now(UTC), [(text, b"x")]).as_bytes("me@example.org")
+    raw = Mail(["ana@example.org"], text, text, NOON, [(text, b"x")]).as_bytes("me@example.org")
     message = message_from_bytes(raw, policy=policy.default)
     assert sorted(message) == [
         "Auto-Submitted",

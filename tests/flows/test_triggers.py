@@ -236,7 +236,7 @@ def test_a_loop_is_stopped_and_reported(ws, server):
     assert loop in ws.command("logs", "export", "--format", "text")
 
 
-def test_pause_and_resume(ws, clock, server):
+def test_a_paused_pipeline_does_not_run_until_it_is_resumed(ws, clock, server):
     ws.pipeline(rest=EVERY_5_MINUTES)
     server.serve()
     ws.command("schedule", "pause", "p", "--note", "Stocktaking.")

@@ -198,7 +198,7 @@ def test_a_refused_login_is_not_retried_on_a_timer(tmp_path, postgres, monkeypat
     with closing(bench.open("asynch")) as log:
         log.write(numbered(0, 1))
         wait_until(lambda: logins, "the first login")
-        time.sleep(0.3)
+        time.sleep(0.3)  # Room for a retry that must not come. A slow machine cannot fail by it.
         assert len(logins) == 1
 
 

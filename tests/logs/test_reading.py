@@ -109,8 +109,8 @@ def test_a_purge_by_days_removes_older_events(bench, database):
 
 def test_retention_is_applied_at_the_end_of_the_days_first_run(tmp_path):
     bench = LogBench(tmp_path)
-    for run, day in [(1, 0), (2, 0), (3, 0)]:
-        bench.write([event("", run=run, time=NOON + day * DAY)], keep_runs=2)
+    for run in (1, 2, 3):
+        bench.write([event("", run=run)], keep_runs=2)
     assert [found.run for found in bench.read()] == [1, 2, 3]
     bench.write([event("", run=4, time=NOON + DAY)], keep_runs=2)
     assert [found.run for found in bench.read()] == [3, 4]

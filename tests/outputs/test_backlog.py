@@ -1,30 +1,24 @@
 import json
 
 import pytest
-import sqlalchemy as sa
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deltadesk.core import DeltaDeskError
 from deltadesk.core.runs.requests import DeliverRequest
-from deltadesk.core.store import tables
-from support.outputs import TargetDatabase, database_output
+from support.outputs import CHECKED, TargetDatabase, database_output
 from support.scratch import REJECT, Scratch, table
-
-CHECKED = "create table t (id text primary key, v text check (v <> 'bad'))"
 
 
 @pytest.fixture
 def target(ws):
-    target = TargetDatabase(ws, "sqlite", None, None)
+    target = TargetDatabase(ws)
     target.sql(CHECKED)
     return target
 
 
 def skips(ws):
-    with ws.environment.store.reading() as connection:
-        entries = map(json.loads, connection.scalars(sa.select(tables.trail.c.entry)))
-        return [(e["user"], e["count"], e["records"], e["note"]) for e in entries if e["kind"] == "delivery_skipped"]
+    return [(e["user"], e["count"], e["records"], e["note"]) for e in ws.trail("delivery_skipped")]
 
 
 def test_a_blocking_record_is_listed_skipped_and_recorded_from_the_command_line(ws, target):
@@ -82,7 +76,7 @@ states = st.dictionaries(st.sampled_from("1234"), st.sampled_from(["a", "b", "ba
 @given(history=st.lists(st.tuples(states, st.booleans()), min_size=2, max_size=4), audit=st.sampled_from(["", REJECT]))
 def test_whatever_was_refused_or_missed_the_table_ends_equal_to_the_cache(tmp_path_factory, history, audit):
     with Scratch(tmp_path_factory.mktemp("history")) as ws:
-        target = TargetDatabase(ws, "sqlite", None, None)
+        target = TargetDatabase(ws)
         target.sql(CHECKED)
         ws.pipeline(rest=database_output(f"batch_size = 2\n{audit}"))
         for state, is_broken in history:

@@ -6,12 +6,8 @@ import re
 import pytest
 
 from deltadesk.core.runs.requests import DeliverRequest
-from support.outputs import database_output, only_on, target  # noqa: F401
+from support.outputs import CHECKED, database_output, only_on
 from support.scratch import OBJECT, REJECT, table
-
-# ruff: noqa: F811
-
-CHECKED = "create table t (id varchar(20) primary key, v varchar(50) check (v <> 'bad'))"
 
 
 def counts(result):

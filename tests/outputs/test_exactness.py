@@ -6,10 +6,8 @@ from decimal import Decimal
 import pytest
 
 from deltadesk.core.engine import cells
-from support.outputs import database_output, only_on, target  # noqa: F401
+from support.outputs import database_output, only_on
 from support.scratch import REJECT
-
-# ruff: noqa: F811
 
 # For each type of column: values that it holds, and values that it would alter.
 SERVERS = {

@@ -1,11 +1,12 @@
-import os
 import subprocess
 import sys
 
 from deltadesk.core.runs.requests import RunRequest
-from support.outputs import TargetDatabase, database_output
+from support.outputs import database_output, only_on
 from support.scratch import table
 from support.servers import wait_until
+
+pytestmark = only_on("postgres")
 
 WAITING = "select 1 from pg_stat_activity where wait_event_type = 'Lock' and datname = current_database()"
 RUN = """
@@ -19,15 +20,14 @@ execute(RunRequest("p"), Workspace.open(sys.argv[1]).access.environment, Monitor
 """
 
 
-def test_after_a_kill_during_delivery_the_next_run_makes_the_table_equal_the_cache(ws, request, monkeypatch):
-    target = TargetDatabase(ws, "postgres", request, monkeypatch)
+def test_after_a_kill_during_delivery_the_next_run_makes_the_table_equal_the_cache(ws, target):
     ws.pipeline(rest=database_output("batch_size = 100"))
     ws.run(table(range(1000)))
     ws.write("data.csv", table(range(10, 1100), "b"))
     # A lock on one row holds the run in its sixth batch.
     with target.engine.begin() as holder:
         holder.exec_driver_sql("select 1 from t where id = '555' for update")
-        process = subprocess.Popen([sys.executable, "-c", RUN, ws.folder], env=os.environ)
+        process = subprocess.Popen([sys.executable, "-c", RUN, ws.folder])
         try:
             wait_until(lambda: target.sql(WAITING), "the run to reach the locked row")
         finally:
@@ -42,8 +42,7 @@ def test_after_a_kill_during_delivery_the_next_run_makes_the_table_equal_the_cac
     assert len(target.rows()) == 1090
 
 
-def test_cancel_ends_a_run_that_waits_for_a_locked_row(ws, request, monkeypatch):
-    target = TargetDatabase(ws, "postgres", request, monkeypatch)
+def test_cancel_ends_a_run_that_waits_for_a_locked_row(ws, target):
     ws.pipeline(rest=database_output())
     ws.run(table([1, 2]))
     ws.write("data.csv", table([1, 2], "b"))

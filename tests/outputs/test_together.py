@@ -4,12 +4,10 @@ import json
 
 import pytest
 
-from support.outputs import database_output, only_on, target  # noqa: F401
+from support.outputs import database_output, only_on
 from support.rejects import NUMBERS, correct, listed
 from support.scratch import OBJECT, REJECT, Scratch, table
 from support.web import Answer, WebServer
-
-# ruff: noqa: F811
 
 
 class Replica:

@@ -2,12 +2,12 @@ import re
 import tempfile
 
 import openpyxl
-import pypdf
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deltadesk.core.reports.reconciliation import reconciliation
+from support.documents import pdf_text
 from support.scratch import REJECT, Scratch, table
 
 STEPS = {
@@ -25,7 +25,7 @@ def text_of(ws, run, format):
     path = ws.folder / f"report.{format}"
     ws.workspace.reports.export_audit(run.run, path, format)
     if format == "pdf":
-        return " ".join(page.extract_text() for page in pypdf.PdfReader(path).pages)
+        return pdf_text(path.read_bytes())
     if format == "xlsx":
         cells = [cell for row in openpyxl.load_workbook(path).active for cell in row if cell.value is not None]
         assert all(cell.data_type != "f" for cell in cells)
@@ -54,7 +54,10 @@ def test_the_reconciliation_always_adds_up(files, steps, ending, aborting, cache
         for rows in files:
             run = ws.run("id,v,n\n" + "".join(f"{','.join(row)}\n" for row in rows), status=None)
             assert run.status != "invalid", run.message
-            assert sum(count for _, count in reconciliation(run)) == run.read == len(rows)
+            lines = reconciliation(run)
+            assert sum(count for _, count in lines) == run.read == len(rows)
+            # A step that lost records would show as the one that stopped the run, and the sum would still be right.
+            assert run.status == "failed" or not lines[-1][0].startswith("Stopped at")
 
 
 @pytest.fixture

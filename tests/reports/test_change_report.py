@@ -1,9 +1,9 @@
 from datetime import date, timedelta
 
 import openpyxl
-import pypdf
 
 from deltadesk.core.api import reports
+from support.documents import pdf_text
 from support.scratch import OBJECT, table
 
 
@@ -51,7 +51,7 @@ def test_a_pdf_holds_every_row_up_to_its_limit(ws, monkeypatch):
     ws.pipeline()
     ws.run(table(range(250), "x") + f"long,{'word ' * 3000}end\n")
     ws.command("changes", OBJECT, "--format", "pdf", "--output", ws.folder / "c.pdf")
-    text = " ".join(page.extract_text() for page in pypdf.PdfReader(ws.folder / "c.pdf").pages)
+    text = pdf_text((ws.folder / "c.pdf").read_bytes())
     assert (text.count("insert"), text.count("word"), ws.workspace.trail.head() in text) == (502, 3000, True)
     monkeypatch.setattr(reports, "MOST_ROWS_ON_PAGES", 501)
     assert "Choose Excel" in ws.command("changes", OBJECT, "--format", "pdf", "--output", ws.folder / "c.pdf", code=1)

@@ -3,12 +3,10 @@ from datetime import date
 from decimal import Decimal
 
 import pytest
-import sqlalchemy as sa
 import xlsxwriter
 
 from deltadesk.core.errors import DeltaDeskError, SettingError
 from deltadesk.core.review.values import Edit
-from deltadesk.core.store import tables
 from support.rejects import NUMBERS, correct, listed, names, only, trial
 from support.scratch import OBJECT, REJECT, Scratch
 
@@ -16,9 +14,7 @@ SMALL = f'[[transforms]]\nkind = "validate"\nrules = [{{ check = "v < 100", mess
 
 
 def trail_of_corrections(ws):
-    with ws.environment.store.reading() as connection:
-        entries = map(json.loads, connection.scalars(sa.select(tables.trail.c.entry).order_by(tables.trail.c.id)))
-        return [(e["event"], e["user"], e["wrong"], e["right"]) for e in entries if e["kind"] == "correction"]
+    return [(e["event"], e["user"], e["wrong"], e["right"]) for e in ws.trail("correction")]
 
 
 def test_a_correction_holds_while_that_record_has_that_wrong_value(any_store):

@@ -1,8 +1,5 @@
-import csv
 import json
-import os
 import sqlite3
-import time
 from contextlib import closing
 from unittest.mock import patch
 
@@ -11,9 +8,7 @@ import sqlalchemy as sa
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from deltadesk.core.audit.problems import MASK
 from deltadesk.core.errors import SettingError
-from deltadesk.core.review.values import RejectFilter
 from deltadesk.core.runs.reject_rows import reject_rows
 from deltadesk.core.store import tables
 from support.rejects import NUMBERS, correct, listed, names, only, trial
@@ -208,91 +203,6 @@ def test_a_reject_comes_with_its_parent_and_siblings(ws):
     assert (detail.reject.name, detail.reject.reasons[0].row) == ("id 2", 2)
 
 
-def test_attached_files_are_copied_aside_once_and_exported(ws, tmp_path):
-    ws.pipeline(source=f'attachments = "scan"\n{NUMBERS}')
-    original = ws.write("scans/a.pdf", "first")
-    for _ in range(2):
-        ws.run("id,v,scan\n1,x,scans/a.pdf; gone.pdf\n2,2,scans/a.pdf\n", status="partial")
-    assert original.read_text() == "first"
-    original.unlink()
-    missing, copied = only(ws).files
-    assert (missing.copy, copied.copy.read_text()) == (None, "first")
-    assert "was not found" in missing.problem
-    assert list((ws.folder / ".deltadesk/rejects").rglob("*.pdf")) == [copied.copy]
-    exported = ws.workspace.rejects.export(RejectFilter(), tmp_path / "owner.xlsx", "xlsx")
-    assert [path.read_text() for path in exported.folder.rglob("*.pdf")] == ["first"]
-
-
-def test_a_copy_goes_three_months_after_the_last_reject_that_needs_it_closes(ws):
-    def copies_after_a_run_much_later():
-        for path in (ws.folder / ".deltadesk/rejects").glob("*/*"):
-            os.utime(path, (time.time() - 91 * 86_400,) * 2)
-        ws.run("id,v,scan\n1,1,\n")
-        return sorted(path.name for path in (ws.folder / ".deltadesk/rejects").glob("*/*"))
-
-    for name in ("closed", "open", "planned"):
-        ws.write(f"{name}.pdf", name)
-        ws.pipeline("p" if name == "closed" else name, source=f'attachments = "scan"\n{NUMBERS}')
-    ws.run("id,v,scan\n1,x,open.pdf\n", name="open", status="partial")
-    ws.run("id,v,scan\n1,x,planned.pdf\n", name="planned", dry_run=True, status="planned")
-    first = ws.run("id,v,scan\n1,x,closed.pdf;open.pdf\n", status="partial")
-    assert copies_after_a_run_much_later() == ["closed.pdf", "open.pdf", "planned.pdf"]  # This run closes it.
-    ws.run()
-    (reject,) = listed(ws, run=first.run)
-    assert ws.workspace.rejects.get(reject.id, first.run).files[0].copy.read_text() == "closed"
-    assert copies_after_a_run_much_later() == ["open.pdf", "planned.pdf"]
-    assert "no longer in this workspace" in ws.workspace.rejects.get(reject.id, first.run).files[0].problem
-
-
-def test_the_export_has_each_source_row_beside_its_problem(ws, tmp_path):
-    ws.pipeline(source=NUMBERS)
-    ws.run("id,v,Source\n1,=1+1,web\n", status="partial")
-    ws.workspace.rejects.export(RejectFilter(), tmp_path / "owner.csv", "csv")
-    (row,) = csv.DictReader((tmp_path / "owner.csv").read_text("utf-8-sig").splitlines())
-    assert (row["Source"], row["id"], row["v"], row["Source (source)"]) == ("data.csv, line 2", "1", "'=1+1", "web")
-    assert row["Problem"].endswith('v is "=1+1".')
-
-
-@pytest.mark.parametrize(
-    ("top", "rest", "content"),
-    [
-        ('sensitive = ["v"]', "", "id,v\n1,SECRET\n"),
-        ('sensitive = ["v"]', "", "id,v,w\n1,2,SECRET,extra\n"),
-        ('sensitive = ["w"]', '[[transforms]]\nkind = "map"\nrename = { v = "w" }', "id,v\n1,SECRET\n"),
-        ('sensitive = ["w"]', '[[transforms]]\nkind = "map"\nfields = { w = "upper(u)" }', "id,v,u\n1,x,SECRET\n"),
-    ],
-)
-def test_sensitive_values_are_masked_wherever_a_reject_is_shown(ws, top, rest, content):
-    ws.pipeline(top=top, source=NUMBERS, rest=rest)
-    ws.run(content, status="partial")
-    reject = only(ws).reject.id
-    commands = [("list",), ("list", "--json"), ("show", reject), ("export",), ("export", "--format", "jsonl")]
-    shown = "".join(ws.command("rejects", *words) for words in commands)
-    assert "SECRET" not in shown
-    assert MASK in shown
-    assert "SECRET" in ws.workspace.rejects.get(reject, reveal=True).rows[0].values.values()
-
-
-@pytest.mark.parametrize("marked_in_time", [True, False])
-@pytest.mark.parametrize(("name", "mapping"), [("bank.iban", 'drop = ["bank"]'), ("w", 'fields = { w = "bank.iban" }')])
-def test_a_nested_value_is_masked_for_its_sensitive_part(ws, name, mapping, marked_in_time):
-    def save(marked):
-        top, rest = f'sensitive = ["{name}"]' * marked, f'[[transforms]]\nkind = "map"\n{mapping}'
-        ws.pipeline(kind="json", path="data.json", top=top, source=NUMBERS, rest=rest)
-
-    save(marked_in_time)
-    ws.run('{"id": 1, "v": "x", "bank": {"iban": "SECRET"}}', status="partial")
-    save(not marked_in_time)
-    assert only(ws).rows[0].values == {"id": "1", "v": "x", "bank": MASK}
-
-
-def test_marking_a_field_sensitive_also_masks_earlier_rejects(ws):
-    ws.pipeline(source=NUMBERS)
-    ws.run("id,v\nSECRET1,SECRET2\n", status="partial")
-    ws.pipeline(top='sensitive = ["ID", "V"]', source=NUMBERS)
-    assert "SECRET" not in repr(only(ws))
-
-
 def test_search_finds_values_and_not_the_stored_form(ws):
     ws.pipeline(source=NUMBERS)
     ws.run('id,v\n1,"Zo""ë"\n2,x%\n', status="partial")
@@ -320,33 +230,3 @@ def test_every_run_can_still_list_its_own_rejects(tmp_path_factory, days, delete
         for run, day in [*enumerate(days, 1), (None, latest)]:
             found = sorted((r.name, r.reasons[0].value) for r in listed(ws, run=run))
             assert found == sorted((f"id {key}", value) for key, value in day.items() if value != "1")
-
-
-def test_the_export_says_of_every_row_what_the_inbox_shows(ws, tmp_path):
-    rule = 'rules = [{ check = "qty > 0", message = "Too few." }, { check = "pin <> \'9\'", message = "Weak" }]'
-    check = f'[[transforms]]\nkind = "validate"\ntransaction_type = "Line"\n{rule}\n{REJECT}'
-    source = 'children = { lines = "Line" }'
-    ws.pipeline(kind="json", path="data.json", top='sensitive = ["PIN"]', source=source, rest=check)
-    ws.run(
-        """[{"id": 1, "lines": [{"qty": 1, "pin": "1"}, {"qty": 0, "pin": "9"}, {"pin": "2"}]},
-            {"id": 2, "lines": [{"qty": -1, "pin": "3"}]}, {"id": 3, "lines": []}]""",
-        status="partial",
-    )
-    expected = []
-    for detail in (ws.workspace.rejects.get(reject.id) for reject in listed(ws)):
-        for number, row in enumerate(detail.rows):
-            problem = " ".join(str(reason) for reason in detail.reject.reasons if reason.row == number)
-            values = [row.values.get(name) for name in ("id", "qty", "pin")]
-            expected.append([detail.reject.id, row.type, problem or "Set aside with a related record.", *values])
-    assert expected[2][2:] == [f'Too few. qty is "0". Weak. pin is "{MASK}".', None, "0", MASK]
-    assert ws.workspace.rejects.export(RejectFilter(), tmp_path / "owner.jsonl", "jsonl").rejects == 2
-    rows = map(json.loads, (tmp_path / "owner.jsonl").read_text("utf-8").splitlines())
-    assert [[row[n] for n in ("Reject", "Record type", "Problem", "id", "qty", "pin")] for row in rows] == expected
-
-
-@pytest.mark.parametrize("search", ["", "nothing like it"])
-def test_an_export_without_rejects_is_a_header(ws, tmp_path, search):
-    ws.pipeline(source=NUMBERS)
-    ws.run("id,v\n1,x\n" if search else "id,v\n1,1\n", status=None)
-    assert ws.workspace.rejects.export(RejectFilter(search=search), tmp_path / "owner.csv", "csv").rejects == 0
-    assert (tmp_path / "owner.csv").read_text("utf-8-sig").endswith("Step,First seen,Files\n")

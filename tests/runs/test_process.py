@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import psutil
-import pytest
 
 from deltadesk.core.audit.monitor import Monitor
 from deltadesk.core.cache.writer import one_writer
@@ -148,7 +147,7 @@ def test_a_file_in_the_workspace_is_never_run_as_code(ws, monkeypatch):
     assert ws.workspace.run("p").status == "succeeded"
 
 
-@pytest.mark.parametrize("library", ["PySide6", "sqlalchemy", "duckdb", "pydantic"])
-def test_the_command_itself_loads_no_heavy_library(library):
-    script = f"import sys, deltadesk.core.cli.app as cli; cli.build_app(); sys.exit('{library}' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+def test_the_command_itself_loads_no_heavy_library():
+    script = "import sys, deltadesk.core.cli.app as cli; cli.build_app(); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert {"PySide6", "sqlalchemy", "duckdb", "pydantic", "typer"}.intersection(loaded) == {"typer"}

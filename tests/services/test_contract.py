@@ -9,13 +9,13 @@ import duckdb
 import pytest
 import sqlalchemy as sa
 import tomlkit
-import xlsxwriter
 
 from deltadesk.core.results import Detected
 from deltadesk.core.sources import SOURCES
 from support.databases import connected
 from support.reading import Watcher
 from support.web import Answer
+from support.workbooks import xlsx
 
 FIELDS = ("id", "name", "amount", "opened")
 TYPES = {"amount": "number", "opened": "date"}
@@ -51,11 +51,7 @@ class Excel(Offer):
     settings = {"kind": "excel", "path": "data.xlsx"}
 
     def put(self, rows):
-        with xlsxwriter.Workbook(content := io.BytesIO(), {"strings_to_formulas": False}) as workbook:
-            sheet = workbook.add_worksheet()
-            for number, row in enumerate([FIELDS, *rows]):
-                sheet.write_row(number, 0, row)
-        self.ws.write("data.xlsx", content.getvalue())
+        self.ws.write("data.xlsx", xlsx([FIELDS, *rows]))
 
 
 class Json(Offer):

@@ -1,11 +1,13 @@
 import threading
 import time
 from decimal import Decimal
+from unittest.mock import patch
 
 import pytest
 
 from deltadesk.core.errors import Cancelled, DeltaDeskError, SettingError
 from deltadesk.core.results import Detected
+from deltadesk.core.sources.database_session import Session
 from support.databases import only_on
 from support.reading import Watcher, read
 from support.servers import wait_until
@@ -28,11 +30,11 @@ def machine_zone(monkeypatch):
         pytest.skip("this system cannot change a process's time zone")
 
     def move_to(zone):
-        patch.setenv("TZ", zone)
-        patch.setenv("PGTZ", zone)
+        zoned.setenv("TZ", zone)
+        zoned.setenv("PGTZ", zone)
         time.tzset()
 
-    with monkeypatch.context() as patch:
+    with monkeypatch.context() as zoned:
         yield move_to
     time.tzset()
 
@@ -201,11 +203,18 @@ def test_a_preview_does_not_wait_for_the_rest(db, ws):
 
 
 def test_cancel_stops_a_query_that_is_still_working(db, ws):
+    working = {"postgres": "state = 'active' AND query LIKE 'FETCH%'", "mariadb": "info LIKE '%endless%'"}
+
+    class CancelledOnceItWorks(Watcher):
+        def check(self):
+            if start.called and (db.kind == "sqlite" or db.sql(f"{BUSY[db.kind]} AND {working[db.kind]}")):
+                self.cancel()
+            super().check()
+
     db.sql("CREATE TABLE t (id int)")
-    monitor = Watcher()
-    threading.Timer(0.4, monitor.cancel).start()
-    with pytest.raises(Cancelled):
-        read(ws, monitor=monitor, **ERP, query=f"SELECT sum(n) FROM ({NUMBERS[db.kind].format(10**12)}) AS endless")
+    query = f"SELECT sum(n) FROM ({NUMBERS[db.kind].format(10**12)}) AS endless"
+    with patch.object(Session, "start", autospec=True, side_effect=Session.start) as start, pytest.raises(Cancelled):
+        read(ws, monitor=CancelledOnceItWorks(), **ERP, query=query)
     wait_until(lambda: not any(t.name.startswith("database ") for t in threading.enumerate()), "the reader to end")
     wait_until(lambda: db.kind == "sqlite" or not db.sql(BUSY[db.kind]), "the server to stop working")
 

@@ -1,16 +1,15 @@
 import base64
 import gzip
-import ssl
 import threading
 
 import pytest
-import trustme
 
 from deltadesk.core.audit.monitor import Monitor
 from deltadesk.core.config.service_connections import HttpConnection
 from deltadesk.core.connections.http_client import HttpClient
 from deltadesk.core.connections.http_replies import HttpFailure
 from deltadesk.core.errors import Cancelled, DeltaDeskError
+from support.certificates import authority, server_tls
 from support.reading import Watcher, read
 from support.web import Answer, WebServer, in_turn, redirect
 
@@ -135,11 +134,19 @@ def test_a_silent_service_times_out(ws, web, connect):
 @pytest.mark.parametrize("pauses", [False, True])
 def test_cancel_ends_a_request_and_a_pause(ws, web, connect, pauses):
     connect("timeout_seconds = 600")
-    monitor = Monitor()
+
+    class CancelledInAPause(Monitor):
+        def sleep(self, seconds):
+            threading.Thread(target=self.cancel).start()
+            super().sleep(seconds)
+
+    monitor = CancelledInAPause()
 
     def answer(request):
-        threading.Timer(0.1, monitor.cancel).start()
-        return Answer(status=429, headers={"Retry-After": "600"}) if pauses else web.closing.wait()
+        if pauses:
+            return Answer(status=429, headers={"Retry-After": "600"})
+        monitor.cancel()
+        return web.closing.wait()
 
     web.answer = answer
     with pytest.raises(Cancelled):
@@ -147,10 +154,8 @@ def test_cancel_ends_a_request_and_a_pause(ws, web, connect, pauses):
 
 
 def test_a_certificate_must_be_trusted_and_https_is_never_left(ws, web, connect):
-    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert("127.0.0.1").configure_cert(tls)
-    ws.write("ca.pem", authority.cert_pem.bytes())
-    with WebServer(in_turn([], redirect(web.url)), tls) as secure:
+    ws.write("ca.pem", authority().cert_pem.bytes())
+    with WebServer(in_turn([], redirect(web.url)), server_tls()) as secure:
         connect('ca_file = "ca.pem"', secure)
         with pytest.raises(HttpFailure, match=r"no secure connection.*ca_file"):
             ws.workspace.connections.test("crm", HttpConnection(url=secure.url))

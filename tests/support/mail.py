@@ -3,29 +3,16 @@
 import asyncio
 import email
 import email.policy
-import ssl
 import threading
 from dataclasses import dataclass
 from email.message import EmailMessage
-from functools import cache
 
-import trustme
 from aiosmtpd.smtp import SMTP, AuthResult
+
+from support.certificates import authority, server_tls
 
 USER = "robot"
 PASSWORD = "pässwörd-of-the-mail-robot"
-
-
-@cache
-def authority():
-    return trustme.CA()
-
-
-@cache
-def _tls(certified_name):
-    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority().issue_cert(certified_name).configure_cert(context)
-    return context
 
 
 @dataclass
@@ -55,7 +42,7 @@ class MailServer:
         self.mails = []
         self.logins = []
         self.refusing = {}
-        self._tls = _tls(certified_name)
+        self._tls = server_tls(certified_name)
         self._without_methods = without_methods
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="mail server")
@@ -81,9 +68,6 @@ class MailServer:
             + (f'user = "{USER}"\n' if security != "none" else "")
             + (f'ca_file = "{ca_file}"\n' if ca_file else "")
         )
-
-    def environment(self, connection):
-        return {f"DELTADESK_SECRET_{connection.upper()}": PASSWORD}
 
     def connect(self, scratch, monkeypatch, others="", **options):
         """Make it the connection `mail` of a scratch workspace."""

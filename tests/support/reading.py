@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import pytest
+
 from deltadesk.core.audit.context import RunContext
 from deltadesk.core.audit.monitor import Monitor
 from deltadesk.core.audit.step import Step
@@ -9,27 +11,67 @@ from deltadesk.core.engine import cells
 from deltadesk.core.engine.cell_sql import value_kind
 from deltadesk.core.engine.engine import Engine
 from deltadesk.core.engine.nesting import nested, record_json
+from deltadesk.core.errors import DeltaDeskError
 from deltadesk.core.sources import SOURCES
 from deltadesk.core.sources.reading import read_source
 
 
 @dataclass
 class Read:
-    records: list  # in the source's order, without their null fields
-    kinds: dict  # by transaction type, then field
-    warnings: list
+    records: list
+    types: dict  # DuckDB's, by top-level field
+    kinds: dict  # the steward's, by transaction type, then field
+    problems: list  # the messages of errors and warnings, by line
+    warnings: list  # their causes, as they came
+    run: RunContext
+
+
+def records_in(engine, table):
+    """In the source's order, with their children and without their null fields."""
+    flat = nested(engine, table)
+    rows = engine.rows(f"SELECT {record_json(flat, keep_nulls=False)} FROM {flat.relation} ORDER BY _row")
+    return [cells.decode(record) for (record,) in rows]
+
+
+def _read(settings, run):
+    source, engine = SOURCES.validate(settings), run.engine
+    with Step(run, source, "source", ("source",)) as step:
+        top = read_source(source, step).top
+    problems = engine.rows(f"SELECT message FROM {run.problems.relation} ORDER BY _line, rowid")
+    warnings = engine.rows(f"SELECT cause FROM {run.problems.relation} WHERE level = 'warning' ORDER BY rowid")
+    return Read(
+        records_in(engine, top),
+        {column.name: column.type for column in top.columns},
+        {table.type: {column.name: value_kind(column.type) for column in table.columns} for table in top.walk()},
+        [message.removeprefix("Read: ") for (message,) in problems],
+        [cause for (cause,) in warnings],
+        run,
+    )
 
 
 def read(ws, parameters=None, monitor=None, **settings):
-    source = SOURCES.validate(settings)
     with Engine() as engine:
         run = RunContext(ws.environment, engine, parameters=parameters or {}, monitor=monitor or Monitor())
-        top = read_source(source, Step(run, source, "source", ("source",))).top
-        flat = nested(engine, top)
-        rows = engine.rows(f"SELECT {record_json(flat, keep_nulls=False)} FROM {flat.relation} ORDER BY _row")
-        warnings = engine.rows(f"SELECT cause FROM {run.problems.relation} WHERE level = 'warning' ORDER BY rowid")
-    kinds = {table.type: {column.name: value_kind(column.type) for column in table.columns} for table in top.walk()}
-    return Read([cells.decode(record) for (record,) in rows], kinds, [warning for (warning,) in warnings])
+        return _read(settings, run)
+
+
+class FileReader:
+    """Writes a file and reads it. Its reads share one engine, which saves most of their time."""
+
+    def __init__(self, scratch, engine):
+        self.scratch = scratch
+        self.engine = engine
+
+    def __call__(self, content, kind="csv", *, key=(), reject=False, run=None, **settings):
+        if content is not None:
+            self.scratch.write(settings.setdefault("path", f"data.{kind}"), content)
+        settings = {"kind": kind, "audit": {"on_error": "reject" if reject else "abort"}, **settings}
+        return _read(settings, RunContext(self.scratch.environment, self.engine, key=key, **(run or {})))
+
+    def error(self, *arguments, **settings):
+        with pytest.raises(DeltaDeskError) as raised:
+            self(*arguments, **settings)
+        return str(raised.value)
 
 
 class Watcher(Monitor):

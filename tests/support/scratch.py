@@ -8,11 +8,14 @@ import time
 from decimal import Decimal
 from pathlib import Path
 
+import sqlalchemy as sa
+
 from deltadesk.core import Workspace
 from deltadesk.core.audit.monitor import Monitor
 from deltadesk.core.cli import main
 from deltadesk.core.runs.execution import execute
 from deltadesk.core.runs.requests import ApplyRequest, RunRequest, UndoRequest
+from deltadesk.core.store import tables
 
 OBJECT = "crm/sales/customers"
 REJECT = 'audit = { on_error = "reject" }'
@@ -96,3 +99,9 @@ class Scratch:
     def events(self, result):
         lines = self.command("logs", "export", "--run", result.run, "--format", "jsonl").split("\n")
         return [json.loads(line) for line in lines if line]
+
+    def trail(self, kind):
+        """The trail's entries of one kind, oldest first."""
+        with self.environment.store.reading() as connection:
+            entries = connection.scalars(sa.select(tables.trail.c.entry).order_by(tables.trail.c.id))
+            return [entry for entry in map(json.loads, entries) if entry["kind"] == kind]

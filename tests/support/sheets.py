@@ -42,7 +42,7 @@ def private_key(which="registered"):
 class GoogleSheets:
     """Use it in a `with` block, and put rows of Python values in `sheets` under each sheet's title.
 
-    Read it with `link()` and the connection from `toml` and `environment`, or with `published_link()` alone.
+    Read it with `link()` and the connection from `toml` and `key_file`, or with `published_link()` alone.
     """
 
     def __init__(self, rows=()):
@@ -73,9 +73,6 @@ class GoogleSheets:
     def toml(self, connection):
         """The table for workspace.toml."""
         return f'[connections.{connection}]\nkind = "google"\nurl = "{self.server.url}"\n'
-
-    def environment(self, connection):
-        return {f"DELTADESK_SECRET_{connection.upper()}": self.key_file()}
 
     def key_file(self, which="registered"):
         pem = private_key(which).private_bytes(

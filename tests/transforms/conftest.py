@@ -1,6 +1,5 @@
 import json
 from datetime import UTC, datetime
-from decimal import Decimal
 
 import pytest
 
@@ -8,10 +7,10 @@ from deltadesk.core.audit.context import RunContext
 from deltadesk.core.audit.records import records_for
 from deltadesk.core.config.layout import render
 from deltadesk.core.engine.engine import Engine
-from deltadesk.core.engine.nesting import nested, record_json
 from deltadesk.core.pipelines.checking import check_pipeline
 from deltadesk.core.pipelines.files import pipeline_from_text
 from deltadesk.core.pipelines.shaping import shape
+from support.reading import records_in
 from support.scratch import Scratch
 
 
@@ -22,12 +21,7 @@ class Shaped:
         self.last = run.steps[-1]
 
     def records(self, which="accepted"):
-        """Without their null fields."""
-        table = nested(self.run.engine, records_for(self.run, self.dataset, which).top)
-        rows = self.run.engine.rows(
-            f"SELECT {record_json(table, keep_nulls=False)} FROM {table.relation} ORDER BY _row"
-        )
-        return [json.loads(text, parse_float=Decimal) for (text,) in rows]
+        return records_in(self.run.engine, records_for(self.run, self.dataset, which).top)
 
     def problems(self, columns="message"):
         rows = self.run.engine.rows(f"SELECT {columns} FROM {self.run.problems.relation} ORDER BY step, _row, rowid")
@@ -58,7 +52,7 @@ class Bench:
         pipeline = self.save("data", data, *transforms, **settings)
         check_pipeline(pipeline, self.ws.environment, given)
         run = RunContext(self.ws.environment, self.engine, parameters=pipeline.parameters(given), key=("id",))
-        run.started = datetime(2024, 3, 15, 12, tzinfo=UTC)
+        run.started = datetime(2024, 3, 15, 12).astimezone(UTC)  # today() is on this computer's calendar
         return Shaped(run, shape(pipeline, run))
 
 

@@ -2,29 +2,11 @@ import json
 
 import pytest
 
-from deltadesk.core.audit.problems import MASK
 from deltadesk.core.audit.records import records_for
 from deltadesk.core.audit.step import Step
 from deltadesk.core.config.layout import render
 from deltadesk.core.outputs.file import FileOutput
-from support.scratch import OBJECT
-
-CAPTURE = {"kind": "map", "fields": {"SYS.ERROR": "null", "SYS.WARNING": "null"}}
-GROUP = {"kind": "hierarchy", "by": ["id"], "parent_type": "Order", "child_type": "Line", "child_field": "lines"}
-FLATTEN = {"kind": "flatten"}
-REJECT = {"on_error": "reject"}
-ROWS = "id,sku,qty\nA,x,1\nB,x,2\nB,y,0\nC,x,3\nC,y,4\n"
-
-
-def rule(check, message, level="error", **more):
-    return {"kind": "validate", "rules": [{"check": check, "message": message, "level": level}], **more}
-
-
-def save(ws, *transforms, key=("id",), source=None, **settings):
-    steps = [{"audit": REJECT, **step} for step in transforms]
-    source = {"kind": "csv", "path": "data.csv", "audit": REJECT, **(source or {})}
-    cache = {"cache": {"object": OBJECT, "key": list(key), **settings.pop("cache", {})}} if key else {}
-    ws.write("pipelines/p.toml", render({**settings, "source": source, "transforms": steps, **cache}))
+from support.steps import CAPTURE, FLATTEN, GROUP, REJECT, ROWS, rule, save
 
 
 @pytest.mark.parametrize(
@@ -37,7 +19,7 @@ def save(ws, *transforms, key=("id",), source=None, **settings):
         ("%Record.nope", ["%Record.nope"]),
     ],
 )
-def test_summaries(bench, summary, lines):
+def test_a_summary_expands_counters_and_fields_and_leaves_other_text_alone(bench, summary, lines):
     data = 'id,Supplier ID,errors\n1,"S\n1",%Record.id\n2,,x\n3,S3,y\n'
     assert list(bench(data, {"kind": "filter", "keep": "id < 3", "audit": {"summary": summary}}).last.summary) == lines
 
@@ -136,18 +118,6 @@ def test_log_keys_may_be_those_of_any_ancestor(bench):
     assert shaped.problems() == ['Validate: data.csv, line 3 (id A, box 2, sku y): Zero. qty is "0".']
 
 
-@pytest.mark.parametrize("name", ["payee.iban", "IBAN"])
-def test_a_sensitive_part_masks_its_nested_value(bench, name):
-    shaped = bench([{"id": 1, "payee": {"iban": "DE89"}}], rule("payee.iban > 5", "Low"), sensitive=[name])
-    assert shaped.problems("field, value") == [("payee", MASK)]
-
-
-def test_a_sensitive_field_of_child_records_masks_all_their_fields(bench):
-    records, source = [{"id": 1, "accounts": [{"iban": "DE89"}]}], {"children": {"accounts": "Account"}}
-    shaped = bench(records, rule("iban = ''", "Odd", transaction_type="Account"), source=source, sensitive=["accounts"])
-    assert shaped.problems("field, value") == [("iban", MASK)]
-
-
 @pytest.mark.parametrize("late", [False, True])
 def test_attached_files_follow_their_record_through_every_step(ws, late):
     for name in ("a", "b1", "b2", "shared"):
@@ -183,126 +153,6 @@ def test_an_applied_plan_delivers_the_same_records_and_messages(ws):
     ]  # fmt: skip
     ws.run(status="partial")
     assert (ws.folder / "all.jsonl").read_text() == applied
-
-
-NO_ZERO = rule("qty > 0", "Zero")
-CHILD = {"kind": "pipeline", "pipeline": "child"}
-TOTAL = {"kind": "aggregate", "totals": [{"name": "total", "of": "10 / qty"}]}
-
-
-@pytest.mark.parametrize(
-    ("steps", "key", "status"),
-    [
-        ([NO_ZERO, {"kind": "map", "rename": {"id": "no"}, "fields": {"x": "1"}}], ["no", "sku"], "partial"),
-        (
-            [{"kind": "filter", "keep": "1 / qty > 0"}, {"kind": "deduplicate", "by": ["id", "sku"]}],
-            ["id", "sku"],
-            "partial",
-        ),
-        ([NO_ZERO, GROUP], ["id"], "partial"),
-        ([NO_ZERO, GROUP, FLATTEN], ["id", "sku"], "partial"),
-        ([GROUP, {**NO_ZERO, "transaction_type": "Line"}, FLATTEN], ["id", "sku"], "partial"),
-        ([GROUP, TOTAL], ["id"], "partial"),
-        ([CHILD, GROUP], ["id"], "partial"),
-        ([NO_ZERO, {"kind": "map", "fields": {"sku": "upper(sku)"}}], ["id", "sku"], "held"),
-        ([{"kind": "map", "fields": {"id": "lower(id)", "x": "1 / qty"}}, GROUP], ["id"], "held"),
-        ([GROUP, TOTAL], ["id", "total"], "held"),
-        ([NO_ZERO, {**CHILD, "pipeline": "typing"}], ["id", "qty"], "held"),
-    ],
-)
-def test_a_rejected_record_is_never_a_delete(ws, steps, key, status):
-    ws.write("pipelines/child.toml", render({"source": {"kind": "input"}, "transforms": [NO_ZERO]}))
-    ws.write("pipelines/typing.toml", render({"source": {"kind": "input", "types": {"qty": "number"}}}))
-    save(ws, *steps, key=key)
-    ws.run(ROWS.replace(",0", ",5"))
-    before = ws.cached()
-    result = ws.run(ROWS, status=status)
-    assert ws.cached() == before
-    assert {objection.rule for objection in result.objections} == ({"unknown_key"} if status == "held" else set())
-
-
-def test_a_parent_is_not_updated_while_a_row_of_an_unknown_group_is_rejected(ws):
-    save(ws, {"kind": "map", "fields": {"id": "lower(id)", "x": "1 / qty"}}, GROUP)
-    ws.run(ROWS.replace(",0", ",5"))
-    assert "An update may only be the loss of such a row" in ws.run(ROWS, status="held").message
-
-
-def test_a_row_of_an_unknown_group_holds_deletes_even_if_its_key_is_known(ws):
-    by_code = {**GROUP, "by": ["code"], "parent_fields": ["id"]}
-    save(ws, NO_ZERO, {"kind": "map", "fields": {"code": "lower(id)"}}, by_code)
-    ws.run("id,qty\nA,1\nB,1\nC,1\n")
-    assert ws.run("id,qty\nA,1\nB,0\n", status="held").objections[0].rule == "unknown_key"
-
-
-def test_unreadable_children_hold_the_deletes_of_their_flattened_rows(ws):
-    save(ws, FLATTEN, key=["id", "n"], source={"kind": "json", "path": "data.json", "children": {"lines": "Line"}})
-    ws.source_path = "data.json"
-    ws.run('[{"id": 1, "lines": [{"n": 1}]}, {"id": 2, "lines": [{"n": 1}]}]')
-    ws.run('[{"id": 1, "lines": [{"n": 1}]}, {"id": 2, "lines": "lost"}]', status="held")
-
-
-SECRET = "DE44500105"
-
-
-@pytest.mark.parametrize(
-    "steps",
-    [
-        [{"kind": "map", "fields": {"x": "number(iban)"}}],
-        [{"kind": "map", "fields": {"copy": "lower(iban)", "x": "strptime(upper(copy), '%Y')"}}],
-        [{"kind": "map", "fields": {"x": "id || iban"}, "rename": {"x": "y"}, "drop": ["iban"]}, rule("y = ''", "No")],
-        [{"kind": "map", "rename": {"iban": "other"}}, rule("false", "No", audit={**REJECT, "log_keys": ["other"]})],
-        [{"kind": "map", "fields": {"x": "retrieve('bank', {code: id}).account"}}, rule("x = ''", "No")],
-        [{"kind": "map", "fields": {"x": "date(retrieve('bank', {plain: iban}).plain)"}}],
-        [rule("raw = ''", "No"), {"kind": "map", "fields": {"iban": "trim(raw)"}}],
-        [rule("raw = ''", "No"), {"kind": "pipeline", "pipeline": "child"}],
-        [
-            GROUP,
-            {"kind": "aggregate", "totals": [{"name": "x", "function": "join", "of": "iban"}]},
-            rule("x = ''", "No"),
-        ],
-    ],
-)
-def test_a_sensitive_value_is_masked_wherever_it_came_from_and_went(bench, steps):
-    bench.save("bank", f"code,account,plain\n1,{SECRET},{SECRET}\n", sensitive=["account"])
-    bench.save("child", None, {"kind": "map", "rename": {"raw": "card"}}, sensitive=["card"])
-    lookups = [{"alias": "bank", "pipeline": "bank"}]
-    shaped = bench(f"id,iban,raw\n1,{SECRET},{SECRET}\n", *steps, CAPTURE, sensitive=["IBAN"], lookups=lookups)
-    [rejected] = shaped.records("rejected")
-    said = str([shaped.problems("message, note, record, value"), shaped.run.steps, rejected["SYS.ERROR"]])
-    assert MASK in said
-    assert SECRET[2:] not in said
-
-
-def test_only_the_cache_and_outputs_have_a_sensitive_value_whole(ws):
-    copy = {"kind": "map", "fields": {"copy": "iban"}, "audit": {"summary": "%Record.id: %Record.copy"}}
-    check = rule("copy = ''", "Odd", "warning", audit={"log_warnings": True})
-    save(ws, copy, check, sensitive=["iban"], outputs=[{"kind": "file", "path": "out.csv", "records": "all"}])
-    result = ws.run(f"id,iban\n1,{SECRET}\n")
-    assert result.summary == {"General": [f"1: {MASK}"]}
-    assert result.steps[1].sensitive == ("iban", "copy")
-    assert SECRET not in str([result, ws.events(result)])
-    assert ws.cached() == [{"id": "1", "iban": SECRET, "copy": SECRET}]
-    assert (ws.folder / "out.csv").read_text().count(SECRET) == 2
-
-
-def test_a_misspelt_sensitive_name_leaks_nothing(ws, bench):
-    save(ws, sensitive=["ibann"], source={"types": {"iban": "number"}})
-    result = ws.run(f"id,iban\n1,{SECRET}\n2,{SECRET},extra\n", status="invalid")
-    assert (result.setting, 'Did you mean "iban"?' in result.message) == (("sensitive", 0), True)
-    assert SECRET not in str([result, ws.events(result)])
-    shaped = bench([{"iban": SECRET}], rule("iban = ''", "No"), sensitive=["ibann", "salary"])
-    assert shaped.problems("cause, value") == [
-        ('No record has the sensitive field "ibann". "iban" is masked in case that was meant.', None),
-        ('No record has the sensitive field "salary".', None),
-        ("No", MASK),
-    ]
-
-
-def test_an_unclear_sensitive_column_is_not_quoted(ws):
-    save(ws, {"kind": "map", "fields": {"x": "number(pay)"}}, sensitive=["pay"])
-    message = ws.run('id,pay\n1,"8,765"\n', status="failed").message
-    assert "decimal" in message
-    assert "765" not in message
 
 
 def test_many_errors_are_all_logged_in_order(ws):

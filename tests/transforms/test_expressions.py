@@ -10,12 +10,9 @@ from hypothesis import strategies as st
 
 from deltadesk.core.engine.expression_functions import FUNCTIONS, READ_AS
 from deltadesk.core.errors import DeltaDeskError, SettingError
+from support.steps import mapped
 
 RECORD = 'id,n,price,zero,word,day,empty,Unit Price,order\n007,12,19.99,0,Café,31.01.2024,,"1,234.50",yes\n'
-
-
-def mapped(**fields):
-    return {"kind": "map", "fields": fields}
 
 
 VALUES = {

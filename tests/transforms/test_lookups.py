@@ -4,16 +4,13 @@ import pytest
 
 from deltadesk.core.errors import DeltaDeskError, SettingError
 from support.scratch import REJECT
+from support.steps import mapped
 
 RATES = "code,region,rate\n10,EU,1.5\n10,US,2\n10,EU,3\n010,EU,4\n,EU,5\n"
 RATE = [{"alias": "rate", "pipeline": "rates"}]
 
 
-def mapped(**fields):
-    return {"kind": "map", "fields": fields}
-
-
-def test_first_last_and_all_matches(bench):
+def test_a_lookup_gives_the_first_the_last_or_all_matches(bench):
     bench.save("rates", RATES)
     asked = "('RATE', {Code: code, region: 'EU'})"
     step = mapped(

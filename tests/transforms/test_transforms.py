@@ -4,6 +4,7 @@ import pytest
 
 from deltadesk.core.errors import DeltaDeskError, SettingError
 from deltadesk.core.results import Counters
+from support.steps import rule
 
 ROWS = "id,customer,sku,qty\nA,Ash,x,1\nB,Birch,x,2\nA,Ash,y,10\nB,Birch,z,9\n"
 GROUP = {
@@ -16,10 +17,6 @@ DEEP = [
     {"id": 3},
 ]
 TYPES = {"transaction_type": "Order", "children": {"lines": "Line", "lines.taxes": "Tax", "notes": "Note"}}
-
-
-def rule(check, level="error", **more):
-    return {"kind": "validate", "rules": [{"check": check, "message": check, "level": level}], **more}
 
 
 def test_a_map_sets_fields_in_order_then_renames_and_drops(bench):

@@ -1,9 +1,11 @@
 import pytest
 
-from support.source_files import reader_in
+from deltadesk.core.engine.engine import Engine
+from support.reading import FileReader
+from support.scratch import Scratch
 
 
 @pytest.fixture(scope="module")
 def read(tmp_path_factory):
-    with reader_in(tmp_path_factory.mktemp("reading")) as reader:
-        yield reader
+    with Scratch(tmp_path_factory.mktemp("reading")) as scratch, Engine() as engine:
+        yield FileReader(scratch, engine)

@@ -2,7 +2,7 @@ import pytest
 
 from deltadesk.core.sources import csv_body, csv_records, text_files
 from support.scratch import REJECT, table
-from support.source_files import xlsx
+from support.workbooks import xlsx
 
 CLEAN = "id,name,city\n1,Müller,São Paulo €\n2,Chen,Oslo\n"
 RECORDS = [{"id": "1", "name": "Müller", "city": "São Paulo €"}, {"id": "2", "name": "Chen", "city": "Oslo"}]

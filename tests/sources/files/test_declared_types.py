@@ -16,7 +16,7 @@ def assert_reads(read, wanted, spellings, **settings):
     assert dict(zip(spellings, column(read, wanted, spellings, **settings), strict=True)) == spellings
 
 
-def test_numbers_with_a_decimal_point(read):
+def test_numbers_with_a_decimal_point_are_read_exactly_or_rejected(read):
     good = {
         "21": "21", "21.00": "21", "2.1e1": "21", "1E-3": "0.001", "+7": "7", "-0": "0", "007": "7", ".5": "0.5",
         "1,234": "1234", "1,234.50": "1234.5", "1 000": "1000", "1'000.5": "1000.5", "1,23,456": "123456",
@@ -27,7 +27,7 @@ def test_numbers_with_a_decimal_point(read):
     assert_reads(read, "number", {text: Decimal(value) for text, value in good.items()} | dict.fromkeys(bad))
 
 
-def test_numbers_with_a_decimal_comma(read):
+def test_numbers_with_a_decimal_comma_are_read_exactly(read):
     good = {"1.234,5": "1234.5", "1,234": "1.234", "1.234": "1234", "1\u202f000,5 €": "1000.5", "-2,5e2": "-250"}
     assert_reads(read, "number", {text: Decimal(value) for text, value in good.items()})
 
@@ -77,7 +77,7 @@ def test_a_garbled_row_says_nothing_about_a_convention(read):
     assert (found.records, len(found.problems)) == ([{"id": "1", "v": Decimal("2.5")}], 2)
 
 
-def test_dates(read):
+def test_a_date_is_read_in_any_clear_spelling_and_the_rest_rejected(read):
     good = [
         "2024-01-31", "2024/1/31", "20240131", "31.01.2024", "31. 1. 2024", "31/1/24", "31-Jan-24", "31JAN2024",
         "Jan 31, 2024", "Wednesday, January 31st, 2024", "31. Januar 2024", "31 de enero de 2024", "2024-Jan-31",
@@ -108,7 +108,7 @@ def test_an_unreadable_date_says_why(read, value, cause):
     assert cause in read.error(f"id,v\n1,{value}\n", types={"v": "date"})
 
 
-def test_timestamps(read):
+def test_a_timestamp_keeps_every_digit_and_a_zoned_one_becomes_utc(read):
     spellings = {
         "2024-01-31 14:05": "2024-01-31T14:05:00", "1/31/2024 2:05 PM": "2024-01-31T14:05:00",
         "1/31/2024 12:00:01 AM": "2024-01-31T00:00:01", "Jan 31, 2024 at 12:30 p.m.": "2024-01-31T12:30:00",
@@ -121,7 +121,7 @@ def test_timestamps(read):
     assert_reads(read, "timestamp", spellings)
 
 
-def test_booleans(read):
+def test_a_boolean_is_read_in_several_languages_and_the_rest_rejected(read):
     spellings = {"TRUE": True, "no": False, "1": True, "0": False, "Ja": True, "FAUX": False, "2": None, "maybe": None}
     assert_reads(read, "boolean", spellings)
 

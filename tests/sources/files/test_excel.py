@@ -3,7 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from support.source_files import ods, xlsx
+from support.workbooks import ods, xlsx
 
 TABLE = [["id", "name"], [1, "Ann"], [2, "Bo"]]
 RECORDS = [{"id": 1, "name": "Ann"}, {"id": 2, "name": "Bo"}]

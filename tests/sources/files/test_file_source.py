@@ -1,7 +1,6 @@
 import hashlib
 import os
 import sys
-import threading
 import time
 
 import pytest
@@ -12,7 +11,7 @@ from deltadesk.core.sources import file_state
 from deltadesk.core.sources.attachments import attached_files
 from deltadesk.core.sources.csv import CsvSource
 from support.scratch import table
-from support.source_files import xlsx
+from support.workbooks import xlsx
 
 THREE = {
     "csv": table([1, 2, 3]),
@@ -66,7 +65,7 @@ def test_the_run_records_the_file_that_it_was_given(read):
 
 
 @pytest.mark.parametrize("kind", THREE)
-def test_a_preview_reads_only_what_it_needs(read, kind):
+def test_a_limit_gives_only_the_first_records(read, kind):
     assert ids(read(THREE[kind], kind, run={"limit": 2})) == ["1", "2"]
 
 
@@ -119,10 +118,14 @@ def test_a_run_waits_for_a_writer_but_not_for_ever(read, monkeypatch):
             os.utime(path, (time.time() - 3600,) * 2)
             assert ids(read(None, path="slow.csv")) == ["1"]
         os.utime(path)
-        finishing = threading.Timer(0.2, lambda: (writer.write("2,a\n"), writer.close()))
-        finishing.start()
-        assert ids(read(None, path="slow.csv")) == ["1", "2"]
-        finishing.join()
+
+        class FinishingMeanwhile(Monitor):
+            def wait_for(self, what):
+                if what and not writer.closed:
+                    writer.write("2,a\n")
+                    writer.close()
+
+        assert ids(read(None, path="slow.csv", run={"monitor": FinishingMeanwhile()})) == ["1", "2"]
 
 
 def test_attachments_never_leave_their_folders(tmp_path):

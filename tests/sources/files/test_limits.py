@@ -5,13 +5,13 @@ import pytest
 
 from deltadesk.core.sources import json as json_source
 from deltadesk.core.sources import limits, workbooks
-from support.source_files import xlsx
+from support.workbooks import xlsx
 
 TOO_WIDE = [f"c{number}" for number in range(limits.MAX_COLUMNS + 1)]
 
 
 @pytest.mark.parametrize("kind", ["csv", "json", "excel"])
-def test_too_many_columns(read, kind):
+def test_too_many_columns_are_refused(read, kind):
     content = {"csv": ",".join(TOO_WIDE), "json": json.dumps([dict.fromkeys(TOO_WIDE)]), "excel": xlsx([TOO_WIDE])}
     assert "2,001 columns, and the limit is 2,000" in read.error(content[kind], kind)
 
@@ -24,7 +24,7 @@ def test_a_record_may_be_as_long_as_the_limit_and_no_longer(read, kind, layout):
     assert "line 2: the record is longer than the limit of 5,000,000 characters" in error
 
 
-def test_nesting(read):
+def test_values_may_nest_as_deep_as_the_limit_and_no_deeper(read):
     def nested(levels):
         return '{"v": ' + "[" * levels + "]" * levels + "}"
 
@@ -38,13 +38,13 @@ def test_a_stray_cell_in_the_far_corner_is_refused_before_room_is_made_for_it(re
     assert "reaches to row 1,048,576 and column 16,384" in read.error(content, "excel")
 
 
-def test_unpacked_workbook_size(read, monkeypatch):
+def test_a_workbook_that_unpacks_past_the_limit_is_refused(read, monkeypatch):
     monkeypatch.setattr(workbooks, "MAX_UNPACKED_WORKBOOK_BYTES", 1_000_000)
     content = xlsx([[str(number) + "x" * 30_000] for number in range(70)])
     assert "unpacks to 2 MB, and the limit is 1 MB" in read.error(content, "excel")
 
 
-def test_size_of_a_document_with_a_records_path(read, monkeypatch):
+def test_a_document_too_large_for_a_records_path_is_refused(read, monkeypatch):
     monkeypatch.setattr(json_source, "MAX_JSON_DOCUMENT_BYTES", 1_000_000)
     assert "larger than 1 MB" in read.error('{"a": []}' + " " * 1_000_000, "json", records="a")
 

@@ -3,7 +3,7 @@ import pytest
 from deltadesk.core.api.sources import PreviewColumn, SourcePreview
 from deltadesk.core.errors import DeltaDeskError, SettingError
 from support.scratch import table
-from support.source_files import xlsx
+from support.workbooks import xlsx
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from deltadesk.core.engine import cells
 from deltadesk.core.engine.sql import listed, literal
-from support.source_files import ods, xlsx
+from support.workbooks import ods, xlsx
 
 NAMES = ["id", "Name", "näme 2", "a.b", "it's"]
 AWKWARD = "ab1 ,;|\t\"'\n\\#=é€"
@@ -50,7 +50,7 @@ def records_of(table):
     title=st.sampled_from([[], [["Customer export"], []]]),
     ragged=st.booleans(),
 )
-def test_csv(read, table, delimiter, ends, quoting, encoding, title, ragged):
+def test_a_csv_file_reads_back_in_any_dialect(read, table, delimiter, ends, quoting, encoding, title, ragged):
     text = ""
     for number, row in enumerate([*title, *table]):
         while ragged and row and row[-1] is None:
@@ -68,7 +68,7 @@ def test_csv(read, table, delimiter, ends, quoting, encoding, title, ragged):
     table=tables(texts | st.booleans() | days | st.integers(-(10**14), 10**14) | amounts.map(float)),
     workbook=st.sampled_from([xlsx, ods]),
 )
-def test_workbooks(read, table, workbook):
+def test_a_workbook_reads_back(read, table, workbook):
     assert read(workbook(table), "excel").records == records_of(table)
 
 
@@ -81,7 +81,7 @@ json_values = st.recursive(
 
 @settings(max_examples=30)
 @given(table=tables(json_values), layout=st.sampled_from(["array", "lines", "wrapped"]), escaped=st.booleans())
-def test_json(read, table, layout, escaped):
+def test_json_reads_back_in_any_layout(read, table, layout, escaped):
     objects = [dict(zip(table[0], row, strict=True)) for row in table[1:]]
     if layout == "lines" and objects:
         content = "".join(json.dumps(record, ensure_ascii=escaped) + "\n" for record in objects)
@@ -92,7 +92,7 @@ def test_json(read, table, layout, escaped):
 
 @settings(max_examples=15)
 @given(st.lists(st.tuples(st.text(max_size=5), st.none() | amounts, days, moments), min_size=1, max_size=5))
-def test_parquet(read, rows):
+def test_a_parquet_file_reads_back(read, rows):
     path = read.scratch.folder / "random.parquet"
     values = listed(["(?, ?::DECIMAL(20, 3), ?, ?)"] * len(rows))
     statement = f"COPY (FROM (VALUES {values}) t(a, b, c, d)) TO {literal(str(path))}"
@@ -107,7 +107,7 @@ def test_parquet(read, rows):
     day=st.sampled_from(["%Y-%m-%d", "%d.%m.%Y", "%m/%d/%Y", "%d-%b-%Y", "%B %d, %Y"]),
     clock=st.sampled_from([" %H:%M:%S", " %I:%M:%S %p"]),
 )
-def test_declared_types(read, rows, marks, day, clock):
+def test_numbers_and_dates_read_back_in_any_convention(read, rows, marks, day, clock):
     rows = [*rows, (Decimal("0.5"), datetime(2024, 1, 31))]  # This row shows each column's convention.
     lines = (f"{f'{n:,}'.translate(str.maketrans(',.', marks))};{at:{day}};{at:{day + clock}}\n" for n, at in rows)
     found = read("n;d;t\n" + "".join(lines), types={"n": "number", "d": "date", "t": "timestamp"})

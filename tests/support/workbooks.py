@@ -1,67 +1,11 @@
-"""Writing files for a source, and reading them without the rest of a run."""
+"""The bytes of a workbook that holds the given rows."""
 
 import io
 import zipfile
-from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import date
 from xml.sax.saxutils import escape
 
-import pytest
 import xlsxwriter
-
-from deltadesk.core.audit.context import RunContext
-from deltadesk.core.audit.step import Step
-from deltadesk.core.engine import cells
-from deltadesk.core.engine.engine import Engine
-from deltadesk.core.engine.nesting import nested, record_json
-from deltadesk.core.errors import DeltaDeskError
-from deltadesk.core.sources import SOURCES
-from deltadesk.core.sources.reading import read_source
-from support.scratch import Scratch
-
-
-@dataclass
-class Read:
-    records: list  # without their null fields
-    types: dict
-    problems: list
-    run: RunContext
-
-
-class Reader:
-    """Its reads share one engine, which saves most of their time."""
-
-    def __init__(self, scratch, engine):
-        self.scratch = scratch
-        self.engine = engine
-
-    def __call__(self, content, kind="csv", *, key=(), reject=False, run=None, **settings):
-        if content is not None:
-            self.scratch.write(settings.setdefault("path", f"data.{kind}"), content)
-        source = SOURCES.validate({"kind": kind, "audit": {"on_error": "reject" if reject else "abort"}, **settings})
-        context = RunContext(self.scratch.environment, self.engine, key=key, **(run or {}))
-        with Step(context, source, "source", ("source",)) as step:
-            table = nested(self.engine, read_source(source, step).top)
-        rows = self.engine.rows(f"SELECT {record_json(table, keep_nulls=False)} FROM {table.relation} ORDER BY _row")
-        problems = self.engine.rows(f"SELECT message FROM {context.problems.relation} ORDER BY _line, rowid")
-        return Read(
-            [cells.decode(record) for (record,) in rows],
-            {column.name: column.type for column in table.columns},
-            [message.removeprefix("Read: ") for (message,) in problems],
-            context,
-        )
-
-    def error(self, *arguments, **settings):
-        with pytest.raises(DeltaDeskError) as raised:
-            self(*arguments, **settings)
-        return str(raised.value)
-
-
-@contextmanager
-def reader_in(folder):
-    with Scratch(folder) as scratch, Engine() as engine:
-        yield Reader(scratch, engine)
 
 
 def xlsx(rows=None, *, hidden=(), options=None, **sheets):
