@@ -26,10 +26,13 @@ from deltadesk.core.sources.records import RecordsSource, child_arrays, no_such_
 from deltadesk.core.sources.rows import typed_table
 
 _NEAR_A_LIMIT = r".{100}|[eE][-+]?\d{3}"  # of a number
+# DuckDB parses this many records at once, into twenty times their size.
+_RECORDS_AT_ONCE = 2048
+_MOST_BYTES_AT_ONCE = 24_000_000
 
 
 class _Unusual(Exception):
-    """Only the slower way can tell whether the file has a fault, and where."""
+    """Only the slower way can tell whether the file has a fault and where, or has the room for its records."""
 
 
 def bulk_table(step: Step, source: RecordsSource, path: Path, *, is_array: bool) -> Table | None:
@@ -39,7 +42,7 @@ def bulk_table(step: Step, source: RecordsSource, path: Path, *, is_array: bool)
     reader = _Reader(step.engine)
     try:
         top = reader.table(_items(step.engine, path, is_array), source.transaction_type, source.children)
-    except (duckdb.InvalidInputException, _Unusual):
+    except (duckdb.InvalidInputException, duckdb.OutOfMemoryException, _Unusual):
         step.run.monitor.check()
         return None
     for field in reader.absent:
@@ -52,11 +55,12 @@ def _items(engine: Engine, path: Path, is_array: bool) -> str:
         return f"if(regexp_matches({number}, '{_NEAR_A_LIMIT}'), error('unusual'), {number_cell(number)})"
 
     sound = f"starts_with(json, '{{') AND {matches('json', _strict_json())}"
-    texts = engine.table(f"""
-        SELECT if({sound}, {marked("json", spelling)}, error('unusual')) AS item
-        FROM read_json_objects({file_literal(path)}, format = '{"array" if is_array else "newline_delimited"}',
-                               compression = 'uncompressed', hive_partitioning = false)
-    """)
+    file = f"""read_json_objects({file_literal(path)}, format = '{"array" if is_array else "newline_delimited"}',
+                                 compression = 'uncompressed', hive_partitioning = false)"""
+    first_bytes = f"SELECT coalesce(sum(strlen(json)), 0) FROM (FROM {file} LIMIT {_RECORDS_AT_ONCE})"
+    if path.stat().st_size > _MOST_BYTES_AT_ONCE and engine.value(first_bytes) > _MOST_BYTES_AT_ONCE:
+        raise _Unusual
+    texts = engine.table(f"SELECT if({sound}, {marked('json', spelling)}, error('unusual')) AS item FROM {file}")
     try:
         if not engine.count(texts):
             raise _Unusual

@@ -13,7 +13,7 @@ from deltadesk.core.sources.limits import MAX_RECORD_CHARACTERS, record_too_long
 from deltadesk.core.sources.rows import too_deep
 
 _CHUNK_CHARACTERS = 1_000_000
-_SPACE = re.compile(r"[ \t\r\n]*")
+_SPACE = re.compile(r"[ \t\r\n\f\v]*")  # what DuckDB passes over between records
 _JSONATA_MILLISECONDS = 60_000
 _JSONATA_DEPTH = 200
 
