@@ -15,8 +15,8 @@ T = TypeVar("T")
 
 # Tables, joins and sorts past this spill to the scratch folder. Twice as much saves less than a tenth of the time.
 MEMORY_MB = 640
-# A statement that cannot work within it, as over thousands of columns, may double it up to this.
-MOST_MEMORY_MB = 2560
+# A statement that cannot work within it, as over thousands of columns or very long records, may double it up to this.
+MOST_MEMORY_MB = 5120
 _AGGREGATES_AT_ONCE = 25
 _LONG_STATEMENT = 20_000
 FIELD_SEPARATOR = "\x1f"
@@ -121,12 +121,35 @@ class Engine:
         return {name: type_name for name, type_name, *_ in self.rows(f"DESCRIBE {query}")}
 
     def batches(self, query: str, size: int = 10_000) -> Iterator[list[tuple[Any, ...]]]:
-        """Stream a result. The engine stays free for other statements meanwhile."""
+        """Stream a result. The engine stays free for other statements meanwhile.
+
+        If memory runs out on the way, the query is repeated with more, so its rows must come in a fixed order.
+        """
+        import duckdb
+
+        given = 0
+        batch: list[tuple[Any, ...]] = []
         with self.db.cursor() as cursor:
-            batch = self._with_enough_memory(lambda: cursor.execute(query).fetchmany(size))
+
+            def resume() -> list[tuple[Any, ...]]:
+                cursor.execute(query)
+                passed = []
+                for _ in range(given):
+                    passed = cursor.fetchmany(size)
+                if repr(passed) != repr(batch):  # As texts, since NaN equals nothing.
+                    raise MemoryError
+                return cursor.fetchmany(size)
+
+            batch = self._with_enough_memory(resume)
             while batch:
                 yield batch
-                batch = cursor.fetchmany(size)
+                given += 1
+                try:
+                    batch = cursor.fetchmany(size)
+                except duckdb.OutOfMemoryException:
+                    if not self._got_more_memory():
+                        raise
+                    batch = self._with_enough_memory(resume)
 
     def load_lines(self, chunks: Iterable[str], columns: Mapping[str, str]) -> str:
         """A table from lines of values joined by `FIELD_SEPARATOR`, where an empty value is null.
@@ -167,7 +190,12 @@ class Engine:
             try:
                 return statement()
             except duckdb.OutOfMemoryException:
-                if self._memory_mb[0] >= MOST_MEMORY_MB:
+                if not self._got_more_memory():
                     raise
-                self._memory_mb[0] *= 2
-                self.db.execute(f"SET memory_limit = '{self._memory_mb[0]}MB'")
+
+    def _got_more_memory(self) -> bool:
+        if self._memory_mb[0] >= MOST_MEMORY_MB:
+            return False
+        self._memory_mb[0] *= 2
+        self.db.execute(f"SET memory_limit = '{self._memory_mb[0]}MB'")
+        return True
