@@ -11,12 +11,19 @@ from typing import Any
 
 from deltadesk.core.api.base import ApiPart
 from deltadesk.core.config.layout import render
-from deltadesk.core.config.reading import WrongSetting, parse
+from deltadesk.core.config.reading import WrongSetting, dotted, parse
 from deltadesk.core.errors import ChangedOnDisk, SettingError
 from deltadesk.core.files import STATE_FOLDER, replacing
 from deltadesk.core.pipelines.files import pipeline_names, pipeline_path
 from deltadesk.core.pipelines.structure import check_structure
-from deltadesk.core.pipelines.typed_secrets import MASK, masked_comments, masked_text, masked_values
+from deltadesk.core.pipelines.typed_secrets import (
+    MASK,
+    has_a_mask,
+    left_masks,
+    masked_comments,
+    masked_text,
+    masked_values,
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +44,7 @@ class Content:
 
     @property
     def lacks_a_secret(self) -> bool:
-        return MASK in self.text()
+        return has_a_mask(self.text())
 
 
 @dataclass(frozen=True)
@@ -153,6 +160,12 @@ def _refuse_secrets(content: Content) -> None:
                 f"This line holds a secret, which may not stand in a file: {masked.strip()}",
                 remedy="Take it out, and give it to a connection on the Settings page.",
             )
+    if setting := next(left_masks(content.values), None):
+        raise SettingError(
+            f"In {dotted(setting)}, {MASK} stands for a secret that was not kept.",
+            remedy="Take it out, and give the secret to a connection on the Settings page.",
+            setting=setting,
+        )
 
 
 def _checksum(data: bytes | None) -> str:
