@@ -108,6 +108,6 @@ class Rejects(ApiPart):
         reader = self._reader
         with self._environment.store.reading() as connection:
             return [
-                correcting.described(connection, c, self._access.user, reader.sensitive_today(c.pipeline), reveal)
+                correcting.described(connection, c, self._access.user, reader.sensitivity(c.pipeline).masked(), reveal)
                 for c in corrections
             ]

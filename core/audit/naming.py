@@ -27,12 +27,21 @@ def with_sensitive(table: Table, names: Iterable[str]) -> Table:
 
 def holding(engine: Engine, table: Table, name: str) -> Iterator[str]:
     """The fields of `table` whose nested values have a part of this name."""
-    part = literal(f"{cells.encode(name.strip())}:".lower())
+    part = literal(_as_part(name))
     for column in table.columns:
         if value_kind(column.type) == "mixed":
             has_it = f"contains(lower({cell_of(column.sql, column.type)}), {part})"
             if engine.value(f"SELECT true FROM {table.relation} WHERE {has_it} LIMIT 1"):
                 yield column.name
+
+
+def has_part(nested: str, names: Iterable[str]) -> bool:
+    """Whether a value's JSON has a part with one of these folded names."""
+    return nested.startswith(("{", "[")) and any(_as_part(name) in nested.casefold() for name in names)
+
+
+def _as_part(name: str) -> str:
+    return f"{cells.encode(name.strip())}:".lower()
 
 
 def with_log_keys(

@@ -21,6 +21,7 @@ class Correction:
     time: datetime
     child_type: str = ""  # set if the field is a child record's
     child: Texts | None = None
+    holders: tuple[str, ...] = ()  # the fields that the child record is within, folded
     name: str = ""  # of the record, for people
     reject: str = ""  # the id of the one that it was made for
     note: str = ""

@@ -9,6 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
+from deltadesk.core.audit.naming import masked_fields
 from deltadesk.core.cache.keys import same_key
 from deltadesk.core.config.names import did_you_mean, fold
 from deltadesk.core.engine.cell_sql import value_kind
@@ -121,8 +122,12 @@ def extended(fields: tuple[Field, ...], table: Table, *, retype: bool = True) ->
 
 def masking(cached: CacheObject, sensitive: Sequence[str]) -> CacheObject:
     """With the fields that were marked sensitive only since its last run."""
-    slots = cached.state.slots(tuple(sensitive))
-    fields = tuple(replace(f, sensitive=True) if slot in slots else f for slot, f in enumerate(cached.state.fields))
+    names = masked_fields(sensitive)
+
+    def is_sensitive(one: Field) -> bool:
+        return one.sensitive or fold(one.name) in names or any(map(is_sensitive, one.children))
+
+    fields = tuple(replace(one, sensitive=is_sensitive(one)) for one in cached.state.fields)
     return replace(cached, state=replace(cached.state, fields=fields))
 
 

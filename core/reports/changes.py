@@ -6,12 +6,12 @@ from datetime import date, datetime, timedelta
 
 import sqlalchemy as sa
 
+from deltadesk.core.audit.naming import has_part, masked_fields
 from deltadesk.core.audit.problems import MASK
 from deltadesk.core.cache import journal
 from deltadesk.core.cache.encoding import split
 from deltadesk.core.cache.keys import key_values
-from deltadesk.core.cache.objects import CacheObject, Field, ObjectState
-from deltadesk.core.config.names import fold
+from deltadesk.core.cache.objects import CacheObject, ObjectState, masking
 from deltadesk.core.engine import cells
 from deltadesk.core.engine.engine import Engine
 from deltadesk.core.errors import SettingError, counted
@@ -86,8 +86,8 @@ class ChangeReport:
         progress: Callable[[int, int], None] | None = None,
         limit: int | None = None,
     ) -> Iterator[tuple[Cell, ...]]:
-        state, names = self._cached.state, set(map(fold, sensitive))
-        hidden = {slot for slot, field in enumerate(state.fields) if _is_sensitive(field, names)}
+        state, names = masking(self._cached, tuple(sensitive)).state, masked_fields(sensitive)
+        hidden = {slot for slot, field in enumerate(state.fields) if field.sensitive}
         about = {
             commit.id: (local_time(commit.time), _origin(commit, runs.get(commit.run or 0))) for commit in self._commits
         }
@@ -98,7 +98,7 @@ class ChangeReport:
                     key_before, key_after = self._keys[commit_id]
                     name = _key_text(key, key_before if operation == "delete" else key_after, state, hidden)
                     last_event = event
-                old, new = (MASK if cell and slot in hidden else _value(cell) for cell in values)
+                old, new = (MASK if c and (slot in hidden or has_part(c, names)) else _value(c) for c in values)
                 time, (*origin, note) = about[commit_id]
                 note = f"{note} {corrections or ''}".strip()
                 yield time, name, operation, state.fields[slot].name, old, new, *origin, note
@@ -127,10 +127,6 @@ def _origin(commit: journal.Commit, run: RunResult | None) -> tuple[str, ...]:
     kind = {"undo": f"Undo of run {run.undoes}, as run", "action": "Action in run"}.get(commit.origin, "Run")
     file = run.file.name if run.file else ""
     return f"{kind} {run.run}", file, commit.author, run.review.user if run.review else "", commit.note
-
-
-def _is_sensitive(field: Field, names: set[str]) -> bool:
-    return field.sensitive or fold(field.name) in names or any(_is_sensitive(inner, names) for inner in field.children)
 
 
 def _key_text(key: str, names: tuple[str, ...], state: ObjectState, hidden: set[int]) -> str:

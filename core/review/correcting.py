@@ -6,13 +6,15 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from deltadesk.core.audit.naming import has_part
 from deltadesk.core.audit.problems import MASK
 from deltadesk.core.audit.repairs import Correction, Texts
 from deltadesk.core.config.names import did_you_mean, fold
 from deltadesk.core.environment import Environment
 from deltadesk.core.errors import DeltaDeskError, SettingError
 from deltadesk.core.pipelines.files import PipelineFile
-from deltadesk.core.review.rejects import Found, masked_name
+from deltadesk.core.review.rejects import Found
+from deltadesk.core.review.sensitivity import masked_name
 from deltadesk.core.review.values import CorrectionInfo, Edit
 from deltadesk.core.runs.rejects import CORRECTIONS_USED
 from deltadesk.core.sources.correction_book import drop_correction, put_correction, stored_corrections
@@ -51,6 +53,7 @@ def drafts(
             environment.clock(),
             child_type="" if row is top else row["type"],
             child=None if row is top else _identity(row),
+            holders=tuple(found.masks.holders.get(row["type"], ())),
             name=detail.reject.name or row["place"],
             reject=detail.reject.id,
             note=note,
@@ -103,8 +106,11 @@ def remove(environment: Environment, number: int, note: str) -> Correction:
 def described(
     connection: sa.Connection, correction: Correction, user: str, sensitive: frozenset[str], reveal: bool
 ) -> CorrectionInfo:
-    hidden = (correction.sensitive or fold(correction.field) in sensitive) and not reveal
-    wrong, right = (MASK if hidden and value is not None else value for value in (correction.wrong, correction.right))
+    values = correction.wrong, correction.right
+    marked_since = not sensitive.isdisjoint((fold(correction.field), *correction.holders))
+    marked_since |= any(has_part(value or "", sensitive) for value in values)
+    hidden = (correction.sensitive or marked_since) and not reveal
+    wrong, right = (MASK if hidden and value is not None else value for value in values)
     return CorrectionInfo(
         correction.id,
         correction.pipeline,

@@ -85,7 +85,7 @@ def _as_table(engine: Engine, reader: RejectReader, matching: str, progress: Pro
     at_fault = [name for (name,) in engine.rows(f"SELECT DISTINCT unnest(reasons).field FROM {rejects}") if name]
 
     def masked_names(pipeline: str, hidden: str) -> str | None:
-        sensitive = reader.sensitive_in(pipeline, hidden)
+        sensitive = reader.sensitivity(pipeline).masked(hidden, at_fault)
         return json.dumps([name for name in (*fields, *at_fault) if fold(name) in sensitive]) if sensitive else None
 
     def file_names(files: str) -> str:

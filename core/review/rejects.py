@@ -1,10 +1,8 @@
 """Reading rejects out of the store, with sensitive values masked."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -12,20 +10,18 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from deltadesk.core.audit.naming import masked_fields
 from deltadesk.core.audit.problems import MASK
 from deltadesk.core.config.names import fold
 from deltadesk.core.engine import cells
 from deltadesk.core.engine.engine import Engine
-from deltadesk.core.engine.expression_tree import ExpressionError
 from deltadesk.core.engine.sql import listed, literal
 from deltadesk.core.environment import Environment
 from deltadesk.core.errors import SettingError
-from deltadesk.core.pipelines.files import load_pipeline
-from deltadesk.core.pipelines.relatives import Relatives
+from deltadesk.core.review.sensitivity import Sensitivity, masked_name
 from deltadesk.core.review.values import AttachedFile, CauseGroup, Reason, Reject, RejectDetail, RejectFilter, SourceRow
 from deltadesk.core.runs import inbox, set_aside
 from deltadesk.core.runs.plans import saved_plan
+from deltadesk.core.runs.reject_masks import Masks
 from deltadesk.core.store import runs
 
 ORDER = "pipeline, last_run DESC, line, id"
@@ -57,6 +53,7 @@ class Found:
     detail: RejectDetail
     stored_rows: list[dict[str, Any]]
     object: str | None
+    masks: Masks
 
 
 class RejectReader:
@@ -64,7 +61,7 @@ class RejectReader:
 
     def __init__(self, environment: Environment) -> None:
         self._environment = environment
-        self._sensitive: dict[str, frozenset[str]] = {}
+        self._sensitivity: dict[str, Sensitivity] = {}
 
     def matching(self, engine: Engine, wanted: RejectFilter) -> str | None:
         """A relation of the inbox's columns and `pipeline`."""
@@ -119,14 +116,15 @@ class RejectReader:
                         saved.file if saved else filed,
                         run,
                     )
-                    return Found(detail, stored_rows, box.object)
+                    return Found(detail, stored_rows, box.object, Masks.from_json(stored.hidden))
         where = f"Run {run} has no reject" if run else "There is no open reject"
         raise SettingError(f'{where} "{reject_id}".', remedy="" if run else "A later run may have closed it.")
 
     def brief(self, columns: Sequence[Any], stored_rows: Sequence[dict[str, Any]] = ()) -> Reject:
         """From the columns of `BRIEF`. With its `stored_rows`, each reason says which of them it is about."""
         stored = _Brief(*columns)
-        sensitive = self.sensitive_in(stored.pipeline, stored.hidden)
+        errors = _errors(stored.reasons)
+        sensitive = self.sensitivity(stored.pipeline).masked(stored.hidden, (error["field"] for error in errors))
 
         def reason(error: dict[str, Any]) -> Reason:
             field, value = error["field"], error["value"]
@@ -140,7 +138,7 @@ class RejectReader:
             stored.step,
             masked_name(stored.name or "", sensitive),
             stored.place,
-            tuple(map(reason, _errors(stored.reasons))),
+            tuple(map(reason, errors)),
             stored.first_run,
             datetime.fromisoformat(stored.first_seen),
             stored.last_run,
@@ -148,7 +146,7 @@ class RejectReader:
         )
 
     def _source_rows(self, stored: _Brief, stored_rows: list[dict[str, Any]], reveal: bool) -> tuple[SourceRow, ...]:
-        sensitive = self.sensitive_in(stored.pipeline, stored.hidden)
+        sensitive = self.sensitivity(stored.pipeline).masked(stored.hidden)
         # The cells of a garbled row may have slipped into other columns.
         garbled = bool(sensitive) and any(error["garbled"] for error in _errors(stored.reasons))
         rows = []
@@ -175,9 +173,6 @@ class RejectReader:
         if relation := inbox.rejects_of_run(engine, connection, result):
             yield inbox.inbox_of(connection, result), relation
 
-    def sensitive_in(self, pipeline: str, hidden: str) -> frozenset[str]:
-        return self.sensitive_today(pipeline) | set(map(fold, json.loads(hidden)))
-
     def files(self, stored: str | None) -> tuple[AttachedFile, ...]:
         return tuple(sorted(map(self._attached, json.loads(stored or "[]")), key=lambda found: found.name))
 
@@ -189,21 +184,10 @@ class RejectReader:
             return AttachedFile(stored["name"], copy)
         return AttachedFile(stored["name"], None, f'The copy of "{stored["name"]}" is no longer in this workspace.')
 
-    def sensitive_today(self, pipeline: str) -> frozenset[str]:
-        if pipeline not in self._sensitive:
-            folder, names = self._environment.folder, set[str]()
-            with suppress(SettingError, ExpressionError):  # Of a broken pipeline, as much counts as can be read.
-                file = load_pipeline(folder, pipeline)
-                names.update(file.settings.sensitive)
-                names |= Relatives(folder).sensitive(file.settings, file.parameters())
-            self._sensitive[pipeline] = masked_fields(names)
-        return self._sensitive[pipeline]
-
-
-def masked_name(name: str, sensitive: frozenset[str]) -> str:
-    """A record's name, such as `id 42`, was masked for the fields that were sensitive when it was made."""
-    exposed = (re.search(rf"(^|, ){re.escape(field)} (?!{MASK})", name.casefold()) for field in sensitive)
-    return MASK if any(exposed) else name
+    def sensitivity(self, pipeline: str) -> Sensitivity:
+        if pipeline not in self._sensitivity:
+            self._sensitivity[pipeline] = Sensitivity(self._environment.folder, pipeline)
+        return self._sensitivity[pipeline]
 
 
 def _errors(stored: str) -> list[dict[str, Any]]:

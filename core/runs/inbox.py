@@ -8,7 +8,7 @@ A row describes the record as it was last seen:
     line, place, origin       where the source had it
     name, step, causes        how the log names it, and what the inbox groups it by
     reasons, signature        its errors as JSON, and a hash of them
-    source, hidden, files     its source rows, their sensitive fields and its attachments, as JSON
+    source, hidden, files     its source rows, their `Masks` and its attachments, as JSON
     parameters                of the run that last met it
     first_run, first_seen     its age
     since, last_run           every run between these, with those parameters, rejected it for these reasons

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from deltadesk.core.audit.context import RunContext
 from deltadesk.core.audit.problems import placing, record_name
 from deltadesk.core.engine.sql import listed
+from deltadesk.core.runs.reject_masks import Masks
 from deltadesk.core.runs.source_rows import SourceRows
 
 _OF_AN_ERROR = "rowid, step, type, _root, _line, place, record, field, value, cause, garbled, whole_value"
@@ -17,11 +18,13 @@ class Members:
     links: str  # a table (step_index, _root, source_root): which of the source's records went into each reject
     identified: str  # a table (source_root, handle, row_hash, key_name) of those records
     keys: str  # the table that `rejected_keys` gives
+    masks: Masks
 
 
 def members_of(run: RunContext, rows: SourceRows, keys: str) -> Members:
     links = _links(run, rows)
-    return Members(rows, links, _identified(run, rows, links), keys)
+    identified = _identified(run, rows, links)
+    return Members(rows, links, identified, keys, Masks.of(run, rows, identified))
 
 
 def digest_of(run: RunContext, members: Members) -> str:
@@ -29,7 +32,7 @@ def digest_of(run: RunContext, members: Members) -> str:
     rows, (place, numbers) = members.rows, placing(members.rows.dataset.origin)
     hashed = [("*COLUMNS(*)", table) for table in (members.links, members.identified, members.keys)]
     hashed.append((_OF_AN_ERROR, f"{run.problems.relation} WHERE level = 'error'"))
-    facts: list[object] = [sorted(run.parameters.items()), rows.key, sorted(rows.ignored), rows.sensitive]
+    facts: list[object] = [sorted(run.parameters.items()), rows.key, sorted(rows.ignored), members.masks]
     facts += (run.steps[batch.step].name for batch in run.rejected)
     for table in rows.dataset.top.walk():
         values = listed(["_root", "_row", place, *(column.sql for column in table.columns)])

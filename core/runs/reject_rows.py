@@ -28,7 +28,7 @@ def reject_rows(run: RunContext, result: RunResult, inbox: Inbox, source: Source
         SELECT id, key, handle, row_hash, line, place, {literal(rows.dataset.origin.name)} AS origin,
                coalesce(logged_name, key_name) AS name, step, causes, '[' || reasons || ']' AS reasons,
                signature::VARCHAR AS signature, '[' || source || ']' AS source,
-               {literal(json.dumps(rows.sensitive))} AS hidden, files,
+               {literal(members.masks.to_json())} AS hidden, files,
                {literal(parameters_text(result.parameters))} AS parameters,
                {run.number} AS first_run, {literal(result.started.isoformat())} AS first_seen,
                {run.number} AS since, {run.number} AS last_run, true AS active, false AS absent

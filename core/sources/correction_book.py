@@ -35,4 +35,4 @@ def drop_correction(connection: sa.Connection, correction: Correction) -> None:
 
 
 def _correction(value: dict[str, Any]) -> Correction:
-    return replace(Correction(**value), time=datetime.fromisoformat(value["time"]))
+    return replace(Correction(**value), time=datetime.fromisoformat(value["time"]), holders=tuple(value["holders"]))
