@@ -56,7 +56,7 @@ def test_the_reconciliation_always_adds_up(files, steps, ending, aborting, cache
             assert run.status != "invalid", run.message
             lines = reconciliation(run)
             assert sum(count for _, count in lines) == run.read == len(rows)
-            # A step that lost records would show as the one that stopped the run, and the sum would still be right.
+            # A step that lost records would show as the one that stopped the run, and the sum could still be right.
             assert run.status == "failed" or not lines[-1][0].startswith("Stopped at")
 
 
