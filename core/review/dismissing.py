@@ -8,6 +8,7 @@ from deltadesk.core.pipelines.files import pipeline_names
 from deltadesk.core.results import RunResult, Status
 from deltadesk.core.runs.attempt import claim
 from deltadesk.core.runs.inbox import Inbox, closing, open_inboxes, open_rejects
+from deltadesk.core.runs.reject_files import note_need
 from deltadesk.core.store import trail
 
 
@@ -34,6 +35,7 @@ def _dismiss_from(environment: Environment, seen: Inbox, reject_id: str | None, 
             chosen = f"id = {literal(reject_id)}" if reject_id else f"{abandoned} OR absent"
             closed = engine.table(f"SELECT id FROM {before} WHERE {chosen}")
             if count := engine.count(closed):
+                note_need(environment, engine, before)
                 write = closing(engine, box, before, closed)
                 facts = {"pipeline": box.pipeline, "reject": reject_id, "rejects": count, "note": note}
                 with store.writing() as connection:

@@ -5,9 +5,9 @@ from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
-import sqlalchemy as sa
-
 from deltadesk.core.audit.context import RunContext
+from deltadesk.core.engine.engine import Engine
+from deltadesk.core.environment import Environment
 from deltadesk.core.runs.inbox import open_inboxes, unfiled_shelves
 from deltadesk.core.runs.set_aside import FOLDER
 from deltadesk.core.store import shelves
@@ -17,26 +17,29 @@ KEPT_AFTER_CLOSING = timedelta(days=90)
 
 
 def purge_copies(run: RunContext, found: str | None) -> None:
-    """`found` has the run's own rejects. A copy's time of change says when a reject last needed it."""
-    folder, now = run.environment.state_folder / FOLDER, run.environment.clock()
-    if not (copies := list(folder.glob("*/*"))):
+    """`found` has the run's own rejects. Pipelines share the copies, so the rejects of all of them count."""
+    environment = run.environment
+    if not (copies := list((environment.state_folder / FOLDER).glob("*/*"))):
         return
-    with run.environment.store.reading() as connection:
-        needed = {folder / name for name in _named_copies(run, connection, found)}
-    for copy in copies:
+    with environment.store.reading() as connection:
+        names = [*(box.open_shelf for box in open_inboxes(connection)), *unfiled_shelves(connection)]
+        relations = filter(None, [found, *(shelves.load(run.engine, connection, name) for name in names)])
+        needed = {copy for relation in relations for copy in note_need(environment, run.engine, relation)}
+    for copy in set(copies) - needed:
         with suppress(OSError):  # It may be open in another program. A later run tries again.
-            if copy in needed:
-                os.utime(copy, (now.timestamp(),) * 2)
-            elif copy.stat().st_mtime < (now - KEPT_AFTER_CLOSING).timestamp():
+            if copy.stat().st_mtime < (environment.clock() - KEPT_AFTER_CLOSING).timestamp():
                 _remove(copy)
 
 
-def _named_copies(run: RunContext, connection: sa.Connection, found: str | None) -> set[str]:
-    """Pipelines share the copies, so the rejects of all of them count."""
-    names = [*(box.open_shelf for box in open_inboxes(connection)), *unfiled_shelves(connection)]
-    relations = filter(None, [found, *(shelves.load(run.engine, connection, name) for name in names)])
-    query = "SELECT DISTINCT unnest(json_extract_string(files, '$[*].copy')) FROM"
-    return {name for relation in relations for (name,) in run.engine.rows(f"{query} {relation}")}
+def note_need(environment: Environment, engine: Engine, rejects: str) -> list[Path]:
+    """Gives the copies of these rejects. A copy's time of change says when a reject last needed it."""
+    folder, now = environment.state_folder / FOLDER, environment.clock().timestamp()
+    names = engine.rows(f"SELECT DISTINCT unnest(json_extract_string(files, '$[*].copy')) FROM {rejects}")
+    copies = [folder / name for (name,) in names]
+    for copy in copies:
+        with suppress(OSError):  # Another workspace on the same store may have made it.
+            os.utime(copy, (now, now))
+    return copies
 
 
 def _remove(copy: Path) -> None:
