@@ -136,7 +136,7 @@ class RejectReader:
             stored.id,
             stored.pipeline,
             stored.step,
-            masked_name(stored.name or "", sensitive),
+            "" if _may_have_slipped(errors, sensitive) else masked_name(stored.name or "", sensitive),
             stored.place,
             tuple(map(reason, errors)),
             stored.first_run,
@@ -147,8 +147,7 @@ class RejectReader:
 
     def _source_rows(self, stored: _Brief, stored_rows: list[dict[str, Any]], reveal: bool) -> tuple[SourceRow, ...]:
         sensitive = self.sensitivity(stored.pipeline).masked(stored.hidden)
-        # The cells of a garbled row may have slipped into other columns.
-        garbled = bool(sensitive) and any(error["garbled"] for error in _errors(stored.reasons))
+        garbled = _may_have_slipped(_errors(stored.reasons), sensitive)
         rows = []
         for row in stored_rows:
             masked = frozenset(name for name in row["values"] if garbled or fold(name) in sensitive)
@@ -192,6 +191,11 @@ class RejectReader:
 
 def _errors(stored: str) -> list[dict[str, Any]]:
     return sorted(json.loads(stored), key=lambda error: error["position"])
+
+
+def _may_have_slipped(errors: Sequence[dict[str, Any]], sensitive: frozenset[str]) -> bool:
+    """A sensitive cell of a garbled row may stand in any column, also in the key's."""
+    return bool(sensitive) and any(error["garbled"] for error in errors)
 
 
 def _row_of(error: dict[str, Any], rows: Sequence[dict[str, Any]]) -> int:

@@ -76,3 +76,9 @@ def test_the_change_report_is_masked(ws, name, record):
     mark()
     shown = repr(ws.workspace.reports.preview_changes(OBJECT, Period()))
     assert ("SECRET" in shown, "Oslo" in shown) == (False, True)
+
+
+def test_a_value_that_slipped_into_the_key_does_not_name_the_reject(ws):
+    ws.pipeline(top='sensitive = ["w"]', source=REJECT)
+    ws.run("w,id\nhalf,SECRET,1\n", status="partial")
+    assert "SECRET" not in repr(only(ws))
