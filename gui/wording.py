@@ -45,6 +45,14 @@ def changes(result: RunResult) -> str:
     return ", ".join(f"{count:,} {word}" for count, word in parts if count) or "No changes"
 
 
+def approval(result: RunResult, left_out: int = 0) -> str:
+    """The caption of the button that applies a plan."""
+    if result.planned is None:
+        return "Send to the outputs"
+    count = result.planned.overall.successful - left_out
+    return f"Write {counted(count, 'change')}" if count else "Approve with no changes"
+
+
 def moment(time: datetime | None, *, seconds: bool = False) -> str:
     """In the machine's time zone."""
     if time is None:

@@ -23,6 +23,7 @@ Kind = Literal["plain", "primary", "danger", "quiet", "link", "icon", "nav", "ti
 Handler = Callable[[], object]
 
 _ICON_COLOURS = {"primary": "on_accent", "danger": "danger", "link": "accent"}
+_WIDEST_LIST = 640
 
 
 def timer(parent: QObject, milliseconds: int, fired: Handler, *, repeat: bool = False) -> QTimer:
@@ -160,6 +161,14 @@ class Select(QComboBox):
 
     def minimumSizeHint(self) -> QSize:
         return super().minimumSizeHint().boundedTo(QSize(110, 100))
+
+    def showPopup(self) -> None:
+        # Qt makes the list no wider than the box, and cuts the middle out of a longer choice.
+        view = self.view()
+        view.ensurePolished()
+        edges = 2 * view.frameWidth() + view.verticalScrollBar().sizeHint().width()
+        view.setMinimumWidth(min(view.sizeHintForColumn(0) + edges, _WIDEST_LIST))
+        super().showPopup()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()  # scrolling a page must not change a setting

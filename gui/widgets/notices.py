@@ -6,11 +6,12 @@ from PySide6.QtWidgets import QFrame, QWidget
 from deltadesk.core.errors import DeltaDeskError
 from deltadesk.gui.theme import XL, XS, L, M, S, Tone, restyle
 from deltadesk.gui.widgets.controls import Button, Handler, timer
-from deltadesk.gui.widgets.layout import STRETCH, clear, column, row
+from deltadesk.gui.widgets.layout import STRETCH, clear, column, row, scrolling
 from deltadesk.gui.widgets.text import Glyph, Label
 
 _ICONS = {"success": "check-circle", "warning": "warning", "danger": "warning-circle", "rejected": "prohibit"}
 _TOAST_MILLISECONDS = 6000
+_TOAST_WIDTH, _LEAST_TOAST_HEIGHT = 460, 48
 
 
 class Banner(QFrame):
@@ -76,9 +77,11 @@ class Toast(QFrame):
         self.setAccessibleName("Message")
         self._glyph, self._text, self._action = Glyph(), Label(wrap=True), row()
         dismiss = Button("Dismiss", self.hide, icon="x", kind="icon")
-        layout = row(self._glyph, self._text, self._action, dismiss, spacing=M, grow=self._text)
-        layout.setContentsMargins(L, S, S, S)
-        self.setLayout(layout)
+        self._area = scrolling(column(self._text))
+        self._area.setMinimumHeight(1)
+        self._row = row(self._glyph, self._area, self._action, dismiss, spacing=M, grow=self._area)
+        self._row.setContentsMargins(L, S, S, S)
+        self.setLayout(self._row)
         self._timer = timer(self, _TOAST_MILLISECONDS, self.hide)
         window.installEventFilter(self)
         self.hide()
@@ -91,6 +94,8 @@ class Toast(QFrame):
             button = Button(*action, kind="link")
             button.clicked.connect(self.hide)
             self._action.addWidget(button)
+            button.show()  # at once, so that the words are measured beside it
+        self._area.verticalScrollBar().setValue(0)
         self.show()
         self.raise_()
         self._place()
@@ -105,7 +110,13 @@ class Toast(QFrame):
         return False
 
     def _place(self) -> None:
-        width = 460
-        height = min(max(self.heightForWidth(width), 48), self._window.height() - 2 * XL)
+        room = self._window.size()
+        self.resize(_TOAST_WIDTH, self.height())
+        self._row.activate()
+        whole = self._text.heightForWidth(self._area.width()) + 2 * (S + self.frameWidth())
+        height = min(max(whole, _LEAST_TOAST_HEIGHT), room.height() // 2)
+        # Left to Qt, an earlier message's bar would narrow the words, and so stay needed.
+        bar = Qt.ScrollBarPolicy.ScrollBarAlwaysOn if whole > height else Qt.ScrollBarPolicy.ScrollBarAlwaysOff
+        self._area.setVerticalScrollBarPolicy(bar)
         # In the middle, because pages keep their main buttons in the corner.
-        self.setGeometry((self._window.width() - width) // 2, self._window.height() - height - XL, width, height)
+        self.setGeometry((room.width() - _TOAST_WIDTH) // 2, room.height() - height - XL, _TOAST_WIDTH, height)

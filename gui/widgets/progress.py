@@ -7,10 +7,10 @@ from typing import TypeVar
 from PySide6.QtWidgets import QProgressBar, QWidget
 
 from deltadesk.core.errors import Cancelled
-from deltadesk.gui.tasks import TaskRunner
+from deltadesk.gui.console import Console
 from deltadesk.gui.widgets.controls import Button
 from deltadesk.gui.widgets.layout import row
-from deltadesk.gui.widgets.text import ElidedLabel
+from deltadesk.gui.widgets.text import ElidedLabel, Label
 
 T = TypeVar("T")
 Report = Callable[[int, int], None]  # done, total; it raises `Cancelled` once the steward has cancelled
@@ -19,12 +19,13 @@ Report = Callable[[int, int], None]  # done, total; it raises `Cancelled` once t
 class ProgressStrip(QWidget):
     """Hidden until `run`. It does one thing at a time: see `busy`."""
 
-    def __init__(self, tasks: TaskRunner) -> None:
+    def __init__(self, console: Console) -> None:
         super().__init__()
-        self._tasks = tasks
+        self._console = console
         self._stop = threading.Event()
         self._doing, self._bar = ElidedLabel("", "muted"), QProgressBar()
-        self.setLayout(row(self._doing, self._bar, Button("Cancel", self._stop.set, kind="quiet"), grow=self._bar))
+        self._count, cancel = Label("", "muted", name="Done so far"), Button("Cancel", self._stop.set, kind="quiet")
+        self.setLayout(row(self._doing, self._bar, self._count, cancel, grow=self._bar))
         self.hide()
 
     @property
@@ -32,8 +33,9 @@ class ProgressStrip(QWidget):
         return not self.isHidden()
 
     def run(self, doing: str, work: Callable[[Report], T], done: Callable[[T], object]) -> None:
-        stop, tasks = self._stop, self._tasks
+        stop, tasks = self._stop, self._console.tasks
         show, hide = tasks.relay(self, self._advance), tasks.relay(self, self.hide)
+        say_cancelled = tasks.relay(self, lambda: self._console.toast(f"{doing} was cancelled.", "neutral"))
 
         def report(count: int, total: int) -> None:
             if stop.is_set() or tasks.closed:
@@ -43,6 +45,9 @@ class ProgressStrip(QWidget):
         def watched() -> T:
             try:
                 return work(report)
+            except Cancelled:
+                say_cancelled()
+                raise
             finally:
                 hide()
 
@@ -53,5 +58,6 @@ class ProgressStrip(QWidget):
         tasks.run(self, watched, done)
 
     def _advance(self, count: int, total: int) -> None:
+        self._count.say(f"{count:,} of {total:,}" if count and total else "")
         self._bar.setRange(0, 1000 if count and total else 0)
         self._bar.setValue(count * 1000 // total if total else 0)

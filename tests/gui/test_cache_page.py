@@ -19,7 +19,13 @@ def names(ui):
     return [row["name"] for row in ui.rows("Records")]
 
 
-def test_search_and_the_cache_as_of_a_run_and_its_export(ui, tmp_path):
+def test_a_search_that_finds_nothing_leads_back_to_every_record(ui):
+    ui.type("Search the records", "nobody\n")
+    ui.click("Show every record")
+    assert (names(ui), ui.find("Search the records").text()) == (["Ada L.", "Bob"], "")
+
+
+def test_a_search_holds_for_an_earlier_run_whose_export_has_every_record(ui, tmp_path):
     ui.type("Search the records", "ADA\n")
     assert names(ui) == ["Ada L."]
     ui.select("As of", "After another run…")

@@ -121,7 +121,7 @@ def test_a_database_table_is_previewed_and_written(open_window, ws):
     ui.select("Connection", "erp")
     ui.type("Table", "stuff")
     ui.click("Read the source")
-    ui.sees("stuff")
+    ui.sees('Did you mean "staff"')
     assert not ui.find("Write the records").isEnabled()
 
     ui.type("Table", "staff")
@@ -158,7 +158,7 @@ def test_a_bad_row_is_shown_beforehand_and_can_be_set_aside(open_window, ws):
 def test_an_empty_file_is_explained_and_nothing_can_be_written(open_window, ws):
     ui = open_window(ws.workspace, "new_pipeline")
     ui.drop("Drop a file", ws.write("nothing.csv", ""))
-    ui.sees("nothing.csv")
+    ui.sees("nothing.csv is empty")
     assert ui.find("Write the records").accessibleDescription() == "The source could not be read."
 
 

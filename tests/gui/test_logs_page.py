@@ -102,10 +102,11 @@ def test_an_export_shows_its_progress_and_can_be_cancelled(ws, open_window, tmp_
     ui.menu("Export events", "CSV…")
     ui.choose_file(tmp_path / "log.csv", wait=False)
     ui.until(lambda: [bar.value() for bar in ui.all(kind=QProgressBar)] == [333], "a third of the bar")
+    assert [label.text() for label in ui.all("Done so far")] == ["10 of 30"]
     ui.click("Cancel", wait=False)
     clicked.set()
     ui.settle()
-    assert "log.csv" not in ui.text()
+    assert ui.text("Message") == "Writing log.csv was cancelled."
     assert not (tmp_path / "log.csv").exists()
 
 

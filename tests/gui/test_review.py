@@ -6,10 +6,6 @@ from support.rejects import NUMBERS, correct, listed
 from support.scratch import Scratch, table
 
 
-def column(ui, name, title):
-    return [row[title] for row in ui.rows(name)]
-
-
 def test_from_a_held_run_to_a_partial_approval(ws, open_window):
     ws.pipeline()
     ws.run(table(range(1, 21)))
@@ -20,10 +16,10 @@ def test_from_a_held_run_to_a_partial_approval(ws, open_window):
     assert (ui.text("Changes by field"), ui.text("Review count")) == ("Updates by field: v 2", "1")
     ui.find("Write 20 changes")
     ui.select("Kind of change", "Updated (2)")
-    assert column(ui, "Planned changes", "v") == ["a → b", "a → c"]
+    assert ui.column("Planned changes", "v") == ["a → b", "a → c"]
     ui.click_row("Planned changes", 1)
     ui.click("Leave out")
-    assert column(ui, "Planned changes", "Change") == ["Updated", "Left out"]
+    assert ui.column("Planned changes", "Change") == ["Updated", "Left out"]
     ui.click("Leave out all deletes")
     ui.type("Note", "The export was cut off")
     ui.console.touch(Touched())  # Another process wrote, which must not cost the steward's choices.
@@ -62,7 +58,7 @@ def test_a_plan_that_a_schedule_replaces_is_not_swapped_under_the_write_button(w
     ui.sees("Run 1 no longer waits")
     assert ui.all("Write 1 change") == []
     ui.click("Run 2 of p")
-    assert column(ui, "Planned changes", "v") == ["b"]
+    assert ui.column("Planned changes", "v") == ["b"]
 
 
 def test_a_plan_without_a_cache_write_shows_the_records_that_it_would_send(ws, open_window):
@@ -75,7 +71,7 @@ def test_a_plan_without_a_cache_write_shows_the_records_that_it_would_send(ws, o
     assert '  send: id "2", v "b"' in ws.command("review", "show", 1)
 
 
-def test_this_column_is_now(ws, open_window):
+def test_a_lost_column_can_be_given_its_new_name(ws, open_window):
     ws.pipeline()
     ws.run("id,name\n1,Ann\n2,Bo\n")
     ws.run("id,zone,client\n1,x,Ann\n2,y,Bo\n", status="held")
@@ -90,11 +86,11 @@ def test_from_a_reject_to_its_repair(ws, open_window):
     result = ws.run("id,v\n1,1\n2,<b>12O\n3,4,5\n", status="partial")
     ui = open_window(ws.workspace, Route("run", run=result.run))
     ui.tab("Rejects")
-    assert column(ui, "Rejects", "Source") == ["data.csv, line 3", "data.csv, line 4"]
+    assert ui.column("Rejects", "Source") == ["data.csv, line 3", "data.csv, line 4"]
     ui.click("Repair the rejects")
     cause = next(group for group in ws.workspace.rejects.causes() if group.field == "v")
     ui.click(f"{cause.cause}: v · Read")
-    assert (column(ui, "Rejects", "Record"), column(ui, "Source rows", "v")) == (["id 2"], ["<b>12O"])
+    assert (ui.column("Rejects", "Record"), ui.column("Source rows", "v")) == (["id 2"], ["<b>12O"])
     ui.click("Correct…")
     ui.type("v", "12o")
     ui.click("Check the record")
@@ -122,9 +118,9 @@ def test_a_colleague_approves_a_correction_of_a_sensitive_value(ws, open_window)
     with Scratch(ws.folder, "colleague") as other:
         correct(other, v="5")
     ui = open_window(ws.workspace, "review")
-    assert column(ui, "Corrections", "Correction") == ["•••• → ••••"]
+    assert ui.column("Corrections", "Correction") == ["•••• → ••••"]
     ui.click("Show sensitive values")
-    assert column(ui, "Corrections", "Correction") == ["x → 5"]
+    assert ui.column("Corrections", "Correction") == ["x → 5"]
     ui.click_row("Corrections", 0)
     ui.click("Approve")
     assert ws.run().corrected == 1

@@ -66,6 +66,14 @@ def test_a_held_run_says_why_and_is_applied_with_a_note(ws, loaded, show):
     assert ui.text("Note") == "They all left."
 
 
+def test_a_preview_warns_only_if_it_looks_unsafe_and_never_offers_to_write_nothing(ws, loaded, show):
+    ui = show(ws.run(status="planned", dry_run=True))
+    assert ui.find("Outcome").property("tone") == "accent"
+    assert ui.find("Approve with no changes").isEnabled()
+    ui.go(Route("run", run=ws.run("id,v\n", status="planned", dry_run=True).run))
+    assert ui.find("Outcome").property("tone") == "warning"
+
+
 def test_a_plan_that_is_out_of_date_can_only_be_discarded(ws, loaded, show):
     held = ws.run("id,v\n", status="held")
     ws.run(table(range(1, 5)))
@@ -84,6 +92,9 @@ def test_undo_reverses_a_run_and_a_refused_undo_says_why(ws, loaded, show):
     assert ui.text("Outcome of the run") == "Failed"
     assert f"run {second.run}" in ui.text("Outcome")
     assert {record["v"] for record in ws.cached()} == {"b"}
+    assert ui.all("Open the setting") == []
+    ui.click(f"Open run {loaded.run}")
+    assert detection(ui) == (3, 0, 0, 0)
 
     ui.go(Route("run", run=second.run))
     ui.click("Undo…")

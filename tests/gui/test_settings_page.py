@@ -42,6 +42,7 @@ def test_a_connection_is_tested_saved_and_removed(ws, postgres, secret_service, 
 
     ui.click("Save the connection")
     ui.sees("Password in the keyring")
+    assert len(secret_service.labels()) == 1
     assert saved(ws) == {"connections": {"<b>erp</b>": {"kind": "database", "url": database.url}}}
     ui.click("Test <b>erp</b>")
     ui.sees("Connected to PostgreSQL")
@@ -74,7 +75,7 @@ def test_without_a_keyring_a_password_can_be_kept_until_the_console_closes(ws, p
 def test_a_wrong_connection_is_not_saved(ws, open_window):
     ws.write("workspace.toml", AUDIT)
     ui, before = open_window(ws.workspace, "settings"), saved(ws)
-    fill_in(ui, "audit", "mysql://ann:plum-kettle@127.0.0.1/erp", "")
+    fill_in(ui, "audit", "mysql://ann:plum-kettle@db.invalid/erp", "")
     ui.click("Save the connection")
     ui.sees('There is a connection called "audit" already.')
     ui.type("Name", "erp")

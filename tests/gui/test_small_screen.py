@@ -4,11 +4,13 @@ import threading
 
 import pytest
 from PySide6.QtCore import QSize
-from PySide6.QtWidgets import QDialog
+from PySide6.QtWidgets import QDialog, QLabel, QScrollArea
 
 from deltadesk.core.api.listings import Changes
 from deltadesk.core.errors import DeltaDeskError
 from deltadesk.gui.routes import Route
+from deltadesk.gui.widgets.controls import Select
+from deltadesk.gui.widgets.forms.editors import NameEditor
 from support.driving import SMALL_LAPTOP
 from support.scratch import table
 
@@ -93,3 +95,44 @@ def test_a_long_error_enlarges_neither_the_welcome_page_nor_a_passing_message(op
     assert ui.overflow().height() > 0
     assert ui.window.size() == ui.window.minimumSizeHint().expandedTo(SMALL_LAPTOP) == SMALL_LAPTOP
     assert in_view(ui.find("Message"))
+
+
+def test_a_long_passing_message_scrolls_to_its_end_and_a_shorter_one_is_shown_whole(open_window):
+    ui = open_window()
+    toast = ui.window.toast
+    area = toast.findChild(QScrollArea)
+    words = area.findChild(QLabel)
+    toast.say(str(LONG), "danger", None)
+    ui.overflow()
+    assert area.verticalScrollBar().isVisible()
+    assert area.verticalScrollBar().maximum() + area.height() >= words.heightForWidth(words.width())
+    for length in range(1, 60, 4):
+        toast.say("Some words. " * length, "danger", ("Open the run", lambda: None))
+        ui.overflow()
+        assert in_view(words)
+        assert words.height() >= words.heightForWidth(words.width())
+
+
+def test_a_narrow_box_lists_its_choices_whole_and_shows_the_start_of_a_long_name(ui):
+    name = "The name of the country of the supplier's head office"
+    box = Select("Choice", [(name, name)])
+    box.setFixedWidth(120)
+    ui.show(box).showPopup()
+    assert box.view().viewport().width() >= box.fontMetrics().horizontalAdvance(name)
+    box.hidePopup()
+    editor = ui.show(NameEditor("Field", list))
+    editor.set_value(name)
+    assert ui.find("Field").lineEdit().cursorPosition() == 0
+
+
+@pytest.mark.parametrize(("fields", "all_in_view"), [(8, True), (40, False)])
+def test_a_record_is_edited_without_scrolling_while_the_screen_has_room(open_window, ws, fields, all_in_view):
+    ws.pipeline()
+    ws.run("id" + "".join(f",f{number}" for number in range(1, fields)) + "\n1" + ",x" * (fields - 1) + "\n")
+    ui = open_window(ws.workspace, "cache")
+    ui.click_row("Records", 0)
+    ui.click("Edit…")
+    ui.overflow()
+    assert in_view(ui.find(f"f{fields - 1}")) == all_in_view
+    assert in_view(ui.find("Note"))
+    assert ui.window.findChild(QDialog).height() <= SMALL_LAPTOP.height()

@@ -19,10 +19,6 @@ from support.counters import detection, sync
 from support.scratch import OBJECT, Scratch, table
 
 
-def column(ui, name, title):
-    return [row[title] for row in ui.rows(name)]
-
-
 def export(path, *rows):
     book = openpyxl.Workbook()
     for row in (["Supplier export"], [], ["Supplier ID", "Postcode", "Limit", "Since"], *rows):
@@ -71,6 +67,9 @@ def test_a_lookup_two_rules_and_a_summary_then_reject_record_and_a_repair(open_w
     ui.menu("Add a step", "Map")
     ui.type("Field 1 name", "department")
     ui.select("Field 1 how", "Look up")
+    for name in ("Field to take", "Matching field"):
+        line = ui.find(f"Field 1 {name}").lineEdit()
+        assert line.width() > 1.2 * line.fontMetrics().horizontalAdvance(name)
     for name, choice in (("Field to take", "title"), ("Matching field", "code"), ("Field", "dept")):
         ui.select(f"Field 1 {name}", choice)
     ui.sees("Lookup departments: 2 records, 2 found, 1 not found.")
@@ -92,7 +91,7 @@ def test_a_lookup_two_rules_and_a_summary_then_reject_record_and_a_repair(open_w
     ui.tab("Audit report")
     assert "3 checked, 2 set aside." in ui.text("Report")
     ui.click("Repair the rejects")
-    assert column(ui, "Rejects", "Record") == ["id 2", "id 3"]
+    assert ui.column("Rejects", "Record") == ["id 2", "id 3"]
     ui.click("Correct…")
     ui.type("age", "40")
     ui.click("Check the record")
@@ -126,7 +125,7 @@ def test_a_cut_off_export_is_understood_and_discarded_and_an_earlier_run_undone(
     ui.click_row("Runs", 1)
     ui.click("Undo…")
     ui.click("Undo 4 changes")
-    assert (column(ui, "Changes", "v"), ws.cached()) == (["b → a"] * 4, before)
+    assert (ui.column("Changes", "v"), ws.cached()) == (["b → a"] * 4, before)
     ui.click("Overview")
     assert ui.text("Last run of p") == "Succeeded\nUndid run 2"
 
@@ -180,8 +179,8 @@ def test_changes_and_logs_reach_postgresql_every_minute_and_outlast_an_outage(
     next_run_ends("Succeeded\nNo changes")
     assert database.sql("SELECT id, v FROM customers ORDER BY id") == [("1", "a"), ("2", "b")]
     ui.click("Logs")
-    ui.until(lambda: "Run 3 of p ended: succeeded." in column(ui, "Log events", "Message"), "the last event")
-    started = [message[:5] for message in column(ui, "Log events", "Message") if " started " in message]
+    ui.until(lambda: "Run 3 of p ended: succeeded." in ui.column("Log events", "Message"), "the last event")
+    started = [message[:5] for message in ui.column("Log events", "Message") if " started " in message]
     assert (started, len(secret_service.labels())) == (["Run 1", "Run 2", "Run 3"], 1)
     ui.until(lambda: not ui.all("Backlog"), "the notice of the backlog to go")
 
@@ -206,7 +205,7 @@ def test_an_auditor_learns_who_changed_a_record_and_gets_three_exports(open_wind
     ui.choose_file(tmp_path / "report.pdf")
     assert "run 3 of p" in pypdf.PdfReader(tmp_path / "report.pdf").pages[0].extract_text()
     ui.tab("Change report")
-    assert column(ui, "Changed fields", "Change") == ["New"] * 4 + ["Updated"]
+    assert ui.column("Changed fields", "Change") == ["New"] * 4 + ["Updated"]
     ui.click("Export to Excel…")
     ui.choose_file(tmp_path / "quarter.xlsx")
     last = list(openpyxl.load_workbook(tmp_path / "quarter.xlsx")["Changes"].values)[-1]
@@ -305,7 +304,7 @@ def test_a_read_only_workspace_says_so_and_can_be_read(open_window, ws, request)
     ui.sees("This workspace is read-only")
     assert ui.find("Run p").accessibleDescription() == "This workspace is read-only."
     ui.click("Cache")
-    assert column(ui, "Records", "id") == ["1", "2"]
+    assert ui.column("Records", "id") == ["1", "2"]
     ui.click("Reports")
     assert "run 1 of p" in ui.text("Report")
     ui.click("Pipelines")

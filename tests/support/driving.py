@@ -192,6 +192,9 @@ class Driver:
         numbers = range(start, min(model.total, start + limit))
         return [dict(zip(model.columns, map(as_text, fetched(number)), strict=True)) for number in numbers]
 
+    def column(self, name, title):
+        return [row.get(title) for row in self.rows(name)]
+
     def click_row(self, name, number, double=False):
         view = self.find(name, QTableView)
         index = view.model().index(number - view.model().base, 0)
@@ -213,7 +216,7 @@ class Driver:
         """How far the page or the dialog must be scrolled, across and down, to see all of it."""
         for _ in range(_DEEPEST_LAYOUT):  # a change of size climbs one widget in each turn of the event loop
             pump()
-        (area,) = self.all(kind=Overflow)
+        area = self.all(kind=Overflow)[0]  # the outermost
         return QSize(area.horizontalScrollBar().maximum(), area.verticalScrollBar().maximum())
 
     def fits(self):

@@ -7,6 +7,7 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
+from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QGridLayout, QWidget
 from shiboken6 import isValid
 
@@ -21,11 +22,13 @@ from deltadesk.gui.theme import L, S
 from deltadesk.gui.widgets.controls import Kind, TextField, timer
 from deltadesk.gui.widgets.dialogs import Dialog
 from deltadesk.gui.widgets.forms.editors import Editor, LinesEditor, OptionEditor, TextEditor
-from deltadesk.gui.widgets.layout import STRETCH, Part, column, rule, scrolling
+from deltadesk.gui.widgets.layout import STRETCH, Part, boxed, column, rule
+from deltadesk.gui.widgets.overflow import GrowingOverflow
 from deltadesk.gui.widgets.table import as_text
 from deltadesk.gui.widgets.text import ElidedLabel, Label
 
 _DRIFT = "This is an action: it changes the cache, not the source, and runs count it as drift until the two agree."
+_ROOM_FOR_FIELDS = QSize(512, 380)
 
 
 def _number(text: str) -> Decimal:
@@ -116,8 +119,7 @@ def edit_record(
         grid.addWidget(label, line, 0)
         grid.addWidget(field.editor, line, 1)
         field.editor.setEnabled(not (record and field.column.is_key))
-    area = scrolling(column(grid, STRETCH))
-    area.setMinimumHeight(min(grid.sizeHint().height() + 2 * len(fields), 380))
+    area = GrowingOverflow(boxed(column(grid, STRETCH)), _ROOM_FOR_FIELDS)
     title = f"Edit the record {record_title(record.key_fields(columns))}" if record else f"Add a record to {info.name}"
     cache = console.workspace.cache
     write = partial(cache.edit, info, record.key) if record else partial(cache.add, info.name)

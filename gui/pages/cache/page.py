@@ -67,7 +67,7 @@ class CachePage(Page):
         self._delete = Button("Delete…", self._ask_to_delete, icon="trash", kind="danger")
         close = Button("Close the history", self._close_history, icon="x", kind="icon")
         self._timeline = Timeline(console, close, self._change, self._delete)
-        self._table, self._progress = PagedTable(self.tasks, "Records"), ProgressStrip(self.tasks)
+        self._table, self._progress = PagedTable(self.tasks, "Records"), ProgressStrip(console)
         self._table.identity = lambda record: record.key
         self._count = Label("", "muted", name="Records shown")
         filters = row(self._object, self._when, self._search, 4, self._edited, STRETCH, self._count)
@@ -180,11 +180,20 @@ class CachePage(Page):
         earlier = self._shown and self._shown.view
         same = bool(earlier and earlier.info.name == view.info.name and replace(earlier, info=view.info) == view)
         self._shown = _Shown(view, listing)
-        filtered = view.search or view.only_edited
-        self._table.empty.say("magnifying-glass", "No record matches" if filtered else "This object has no records")
+        if view.search or view.only_edited:
+            hint = "To find a deleted record, choose a run from before it was deleted." if view.search else ""
+            show_all = Button("Show every record", self._show_all)
+            self._table.empty.say("magnifying-glass", "No record matches", hint, show_all)
+        else:
+            self._table.empty.say("database", "This object has no records")
         self._table.show_pages(record_pages(listing), keep_place=same)
         self._show_count()
         self._fit_actions()
+
+    def _show_all(self) -> None:
+        self._search.clear()
+        self._edited.setChecked(False)
+        self._browse()
 
     def _show_count(self) -> None:
         assert self._shown

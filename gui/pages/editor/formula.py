@@ -20,16 +20,21 @@ from deltadesk.gui.widgets.text import Label
 
 EXPRESSION = "expression"
 LEAD_WIDTH = 170
-_CHOICE_WIDTH = {"field": 190, "rule": 220}
+_CHOICE_WIDTH = 220
 _TOP = Qt.AlignmentFlag.AlignTop
 # The inputs that read better as a sentence on a line of their own, each after its words.
 _SENTENCES = {
-    "lookup": {"result": "take", "alias": "from", "match": "where", "field": "equals this record's"},
+    "lookup": {"alias": "from", "match": "where", "field": "equals this record's"},
     "in_lookup": {"alias": "in", "match": "under its field"},
     "replace": {"field": "in", "part": "replace", "replacement": "with"},
     "join": {"field": "join", "second": "and", "separator": "with this between them"},
 }
-_JOINING_WORDS = {"between": {"most": "and"}, "default": {"value": "with"}, "round": {"places": "to places"}}
+_JOINING_WORDS = {
+    "lookup": {"result": "take"},
+    "between": {"most": "and"},
+    "default": {"value": "with"},
+    "round": {"places": "to places"},
+}
 
 
 class Formula(Editor):
@@ -54,7 +59,7 @@ class Formula(Editor):
         own = {kind: recipe.title for kind, recipe in self._recipes.items()} | {EXPRESSION: "Expression"}
         options = list((own | dict(titles or {})).items())
         self._choice = Select(f"{name} how", options)
-        self._choice.setFixedWidth(_CHOICE_WIDTH[purpose])
+        self._choice.setFixedWidth(_CHOICE_WIDTH)
         self._choice.setMaxVisibleItems(len(options))
         self._choice.chosen.connect(self._switch)
         self._before, self._beside, self._beneath = row(), row(), row()

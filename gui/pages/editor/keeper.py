@@ -71,6 +71,8 @@ class Keeper(QObject):
             else:
                 self._complain("The pipeline was not saved.", error)
 
+        if self._pause.isActive():
+            self.keep()  # now, or its complaint would replace the reason why the save failed
         self._queue(job, failed)
 
     def revert(self, then: Handler = lambda: None) -> None:

@@ -47,7 +47,7 @@ class LogView(QWidget):
         self.count = Label("", "muted", name="Number of events")
         self.follow = CheckBox("Follow", checked=True)
         self.follow.setToolTip("Show new events as they arrive")
-        progress = ProgressStrip(console.tasks)
+        progress = ProgressStrip(console)
         self.export = LogExport(console, lambda: self._wanted, progress)
         self._backlog = Banner("Backlog")
         self.setLayout(column(self._backlog, self.filters, progress, self.table, spacing=M, grow=self.table))

@@ -30,7 +30,7 @@ class TrailSection(QWidget):
         self._head = Label(wrap=True, name="Current head")
         self._earlier = TextField("Earlier head", placeholder="Optional: the head from the foot of an earlier report")
         self._earlier.returnPressed.connect(self._verify)
-        self._progress, self._verdict = ProgressStrip(console.tasks), Banner("Verdict")
+        self._progress, self._verdict = ProgressStrip(console), Banner("Verdict")
         verify = Button("Verify", self._verify, icon="shield-check", kind="primary")
         asking = row(self._earlier, verify, grow=self._earlier)
         copy = Button("Copy", self._copy, icon="copy")

@@ -17,7 +17,7 @@ from deltadesk.gui.widgets.dialogs import confirm
 from deltadesk.gui.widgets.layout import column, row
 from deltadesk.gui.widgets.notices import Banner
 from deltadesk.gui.widgets.text import ElidedLabel
-from deltadesk.gui.wording import moment
+from deltadesk.gui.wording import approval, moment
 
 
 class PlanView(QWidget):
@@ -84,14 +84,7 @@ class PlanView(QWidget):
     def _name_the_effect(self) -> None:
         assert self._plan
         plan, result = self._plan, self._result
-        planned = result.planned or Synced()
-        left_out = self._decision.count_left_out(planned)
-        if result.planned is None:
-            self._write.rename("Send to the outputs")
-        elif count := planned.overall.successful - left_out:
-            self._write.rename(f"Write {counted(count, 'change')}")
-        else:
-            self._write.rename("Approve with no changes")
+        self._write.rename(approval(result, self._decision.count_left_out(result.planned or Synced())))
         applying = any(
             isinstance(live.request, ApplyRequest) and live.number == result.run for live in self._console.live.own
         )

@@ -76,7 +76,7 @@ class PlanChanges(QWidget):
         if plan.result.planned is None:
             self._load()
         elif not kinds:
-            self._table.empty.say("check-circle", "No changes", "The cache already agrees with the source.")
+            self._table.empty.say("check-circle", "No changes", "This run found nothing to write to the cache.")
         else:
             workspace, number = self._console.workspace, plan.result.run or 0
             tasks.run(

@@ -39,7 +39,7 @@ class RejectTable(QWidget):
         for name, title in _FORMATS.items():
             self._export.add(f"{title}…", partial(self._choose_path, name))
         self.correct = Button("Correct…", self._correct, icon="pencil-simple", kind="primary")
-        self._progress = ProgressStrip(console.tasks)
+        self._progress = ProgressStrip(console)
         self.table = PagedTable(console.tasks, "Rejects", stretch="Problem")
         self.table.identity = lambda reject: reject.id
         self.tools = row(self._count, STRETCH, self._search, self._export, self.correct)

@@ -16,7 +16,7 @@ from deltadesk.gui.theme import Tone
 from deltadesk.gui.widgets.controls import Button, Kind, TextField
 from deltadesk.gui.widgets.dialogs import Dialog
 from deltadesk.gui.widgets.notices import Banner
-from deltadesk.gui.wording import outcome
+from deltadesk.gui.wording import approval, outcome
 
 _HEADLINES = {
     Status.HELD: "This run is held for your review",
@@ -38,9 +38,9 @@ class Decisions:
             headline, detail = _HEADLINES.get(result.status, ""), result.message
             if out_of_date:
                 detail += " The cache has changed since, so this plan can no longer be applied."
-            yield _banner(
-                self._page, "Outcome", headline, detail, outcome(result.status)[1], *self._remedies(out_of_date)
-            )
+            unsafe = result.status.waits_for_review and result.objections
+            tone: Tone = "warning" if unsafe else outcome(result.status)[1]
+            yield _banner(self._page, "Outcome", headline, detail, tone, *self._remedies(out_of_date))
         if other := result.undone_by:
             link = Button(f"Open run {other}", lambda: console.go(Route("run", run=other)))
             yield _banner(self._page, "Undone", "", f"These changes were undone by run {other}.", "neutral", link)
@@ -82,7 +82,7 @@ class Decisions:
         result, go = self._result, self._console.go
         if result.status.waits_for_review:
             # Where the guard objects, the button that stands out is the one that does no harm.
-            apply = Button(self._effect, self._apply, kind="plain" if result.objections else "primary")
+            apply = Button(approval(result), self._apply, kind="plain" if result.objections else "primary")
             apply.unavailable("The cache has changed since. Run the pipeline again." if out_of_date else "")
             review = Button(
                 "Review…",
@@ -92,22 +92,19 @@ class Decisions:
             )
             yield Button("Discard…", self._ask_to_discard)
             yield from (apply, review) if result.objections else (review, apply)
+        elif result.undoes and result.status == Status.FAILED:
+            yield Button(f"Open run {result.undoes}", lambda: go(Route("run", run=result.undoes)))
         elif result.setting or result.status == Status.INVALID:
             yield Button("Open the setting", lambda: go(setting_route(result.pipeline, result.setting)))
         elif any(step.rejected for step in result.steps if step.role in ("source", "transform", "cache")):
             yield Button("Repair the rejects", lambda: go(Route("review", result.pipeline, tab="rejects")))
-
-    @property
-    def _effect(self) -> str:
-        planned = self._result.planned
-        return f"Write {counted(planned.overall.successful, 'change')}" if planned else "Deliver the records"
 
     def _apply(self) -> None:
         def apply(note: str) -> None:
             self._console.start(ApplyRequest(self._number, note), self._result.pipeline)
 
         if reasons := " ".join(objection.reason for objection in self._result.objections):
-            self._ask(f"Apply the plan of run {self._number}?", reasons, self._effect, "danger", apply)
+            self._ask(f"Apply the plan of run {self._number}?", reasons, approval(self._result), "danger", apply)
         else:
             apply("")
 

@@ -23,7 +23,7 @@ _RESTORES = "A backup is restored into a new or empty folder. Nothing is ever ov
 class BackupSection(Section):
     def __init__(self, console: Console) -> None:
         super().__init__(console)
-        self._progress, self._outcome = ProgressStrip(self.tasks), Banner("Outcome")
+        self._progress, self._outcome = ProgressStrip(console), Banner("Outcome")
         self._local = CheckBox("Keep the restored store in that folder, even if it was on a server", checked=True)
         back_up = Button("Back up…", self._ask_where, icon="archive", kind="primary")
         restore = Button(

@@ -236,3 +236,5 @@ class NameEditor(Editor):
     def set_value(self, value: Any) -> None:
         with QSignalBlocker(self):
             self._box.setEditText("" if value is None else str(value))
+        if line := self._box.lineEdit():
+            line.setCursorPosition(0)  # or a long name would show only its end

@@ -29,12 +29,8 @@ def values(ui):
     return ui.page.editor.draft.values
 
 
-def column(ui, table, name):
-    return [row.get(name) for row in ui.rows(table)]
-
-
 def shows(ui, table, name, expected):
-    ui.until(lambda: column(ui, table, name) == expected, f"{expected} under {name}", 20)
+    ui.until(lambda: ui.column(table, name) == expected, f"{expected} under {name}", 20)
 
 
 def steps(ui):
@@ -85,7 +81,7 @@ def test_common_work_needs_no_expression(ws, edit):
     ui.select("Rule 1 level", "Warning")
     ui.select("Records to preview", "With problems")
     shows(ui, "Before", "name", ["CY"])
-    assert "Unit & Co must be one of D1" in column(ui, "Before", "Why")[0]
+    assert "Unit & Co must be one of D1" in ui.column("Before", "Why")[0]
     ui.click("Save")
     assert tomllib.loads((ws.folder / "pipelines/p.toml").read_text())["transforms"] == [
         {"kind": "map", "fields": {"name": "upper(name)", "age": "number(age)"}, "rename": {"dept": "Unit & Co"}},
@@ -297,8 +293,7 @@ def test_a_half_typed_address_is_not_asked_for(ws, open_editor):
         shows(ui, "After", "id", ["/b"])
 
 
-def test_a_gate_has_its_bucket_and_an_output_its_first_delivery(ws, open_editor, monkeypatch):
-    monkeypatch.setattr("deltadesk.gui.pages.outputs.first_delivery.PAUSE_MILLISECONDS", 0)
+def test_a_gate_has_its_bucket_and_an_output_its_first_delivery(ws, open_editor):
     ws.pipeline("gated", key=None, rest='[[transforms]]\nkind = "delta_gate"\n')
     ws.run(PEOPLE, name="gated")
     ws.pipeline()
@@ -308,7 +303,7 @@ def test_a_gate_has_its_bucket_and_an_output_its_first_delivery(ws, open_editor,
     ui = open_editor("gated")
     ui.click("Step Delta gate")
     ui.tab("Bucket")
-    assert column(ui, "Bucket objects", "Object ID") == ["gated"]
+    assert ui.column("Bucket objects", "Object ID") == ["gated"]
     ui.go(Route("pipelines", "p"))
     ui.menu("Add a step", "Database output")
     ui.select("Connection", "erp")

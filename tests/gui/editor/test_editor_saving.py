@@ -1,8 +1,11 @@
 """No edit is lost, and no one else's is overwritten."""
 
 import pytest
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QPlainTextEdit
 
+from deltadesk.core.errors import DeltaDeskError
+from deltadesk.gui.pages.editor.keeper import Keeper
 from deltadesk.gui.routes import Route, Touched
 
 COMMENTED = """# Ask Ana before you change this.
@@ -47,6 +50,23 @@ def test_a_save_changes_only_what_was_edited(file, edited):
     edited.click("Undo")
     edited.click("Save")
     assert file.read_text() == COMMENTED
+
+
+def test_the_reason_why_a_save_failed_stays_on_the_screen(ws, file, open_editor, monkeypatch):
+    def refuse(*_arguments, **_options):
+        raise DeltaDeskError("The disk is full.")
+
+    monkeypatch.setattr("deltadesk.gui.pages.editor.keeper.KEEP_MILLISECONDS", 60_000)
+    ui = open_editor(setting=("description",))
+    for method in ("save", "keep"):
+        monkeypatch.setattr(ws.workspace.drafts, method, refuse)
+    ui.type("Description", "New")
+    ui.click("Save")
+    for pause in ui.page.findChild(Keeper).findChildren(QTimer):
+        if pause.isActive():
+            pause.timeout.emit()
+    ui.settle()
+    assert "The pipeline was not saved. The disk is full." in ui.text()
 
 
 @pytest.mark.parametrize(
