@@ -12,7 +12,7 @@ from typing import Any
 from deltadesk.core.api.base import ApiPart
 from deltadesk.core.config.layout import render
 from deltadesk.core.config.reading import WrongSetting, dotted, parse
-from deltadesk.core.errors import ChangedOnDisk, SettingError
+from deltadesk.core.errors import ChangedOnDisk, DeltaDeskError, SettingError
 from deltadesk.core.files import STATE_FOLDER, replacing
 from deltadesk.core.pipelines.files import pipeline_names, pipeline_path
 from deltadesk.core.pipelines.structure import check_structure
@@ -128,8 +128,14 @@ class Drafts(ApiPart):
     def keep(self, name: str, version: Version) -> None:
         """Put unsaved work aside for this user, with a mask in the place of any secret. No run reads it."""
         text = version.content.text_without_secrets()
-        with replacing(self._kept_path(name)) as path:
-            path.write_text(json.dumps({"base": version.base, "text": text}), "utf-8")
+        try:
+            with replacing(self._kept_path(name)) as path:
+                path.write_text(json.dumps({"base": version.base, "text": text}), "utf-8")
+        except DeltaDeskError as error:  # Its text names a file that the steward does not know.
+            raise DeltaDeskError(
+                f"Nothing can be written in {self._access.folder}.",
+                remedy="Check that you may write there, and that its disk is not full.",
+            ) from error
 
     def kept(self, name: str) -> Version | None:
         with suppress(FileNotFoundError):

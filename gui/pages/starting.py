@@ -21,8 +21,7 @@ def offer_ways_to_run(
     menu: MenuButton, console: Console, info: PipelineInfo, parameters: Mapping[str, str] | None = None
 ) -> None:
     """`parameters` are those of an earlier run that is to be repeated."""
-    name, broken = info.name, info.error.problem if info.error else ""
-
+    name, broken = info.name, console.why_no_writes or (info.error.problem if info.error else "")
     with_file = partial(_choose_export, menu, console, info)
     no_file = broken or ("" if info.file else "This pipeline does not read a file.")
     menu.add(

@@ -305,12 +305,15 @@ def test_a_read_only_workspace_says_so_and_can_be_read(open_window, ws, request)
     assert ui.find("Run p").accessibleDescription() == "This workspace is read-only."
     ui.click("Cache")
     assert ui.column("Records", "id") == ["1", "2"]
+    assert ui.find("Add a record…").accessibleDescription() == "This workspace is read-only."
     ui.click("Reports")
     assert "run 1 of p" in ui.text("Report")
     ui.click("Pipelines")
     ui.click("Open p")
     ui.click("General")
+    assert ui.find("Run").accessibleDescription() == "This workspace is read-only."
     ui.type("Description", "Mine")
+    ui.sees(f"Your changes could not be put aside. Nothing can be written in {ws.folder}.")
     ui.click("Save")
     ui.sees("Permission denied")
     assert ui.find("Description").text() == "Mine"

@@ -236,9 +236,10 @@ class CachePage(Page):
 
     def _fit_actions(self) -> None:
         past = 'The past cannot be changed. Choose "As it is now".' if self._shown and self._shown.view.as_of else ""
-        self._add.unavailable(past)
+        closed = self.console.why_no_writes or past
+        self._add.unavailable(closed)
         for button in (self._change, self._delete):
-            button.unavailable(past or ("" if self._table.current() else "Select the record in the table."))
+            button.unavailable(closed or ("" if self._table.current() else "Select the record in the table."))
 
     def _edit(self, record: Row | None) -> None:
         if self._shown:

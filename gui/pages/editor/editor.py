@@ -102,9 +102,9 @@ class PipelineEditor(QObject):
         reason = (f"{where}: {reason_of(error, draft.name)}" if where else str(error)) if error else ""
         unfinished = bool(error and where and error.problem.endswith("this setting is needed."))
         reason = f"{where} is not complete yet." if unfinished else reason
-        child = draft.get(("source", "kind")) == "input"
+        child = "A child pipeline runs as a step of another." if draft.get(("source", "kind")) == "input" else ""
         for button in (self._preview, self._run):
-            button.unavailable(reason or ("A child pipeline runs as a step of another." if child else ""))
+            button.unavailable(self._console.why_no_writes or reason or child)
         self._fix.setVisible(bool(where))
         page.subtitle.set_tone("warning" if unfinished else "danger" if error else None)
         page.subtitle.say(reason or draft.get(("description",)) or "Choose a step to see what it does to the records.")

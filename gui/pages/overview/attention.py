@@ -11,11 +11,11 @@ from deltadesk.core.results import RunResult, Status
 from deltadesk.core.workspace import Workspace
 from deltadesk.gui.routes import Route, setting_route
 from deltadesk.gui.theme import Tone
+from deltadesk.gui.wording import READ_ONLY
 
 if TYPE_CHECKING:
     from deltadesk.core.api.schedule import ScheduleInfo
 
-READ_ONLY = "This workspace is read-only"
 
 _FAILURES = {Status.FAILED: "failed", Status.INVALID: "met a wrong setting", Status.INTERRUPTED: "was interrupted"}
 _HELD = RunFilter(statuses=[Status.HELD])

@@ -6,7 +6,7 @@ from deltadesk.core.api.pipelines import PipelineInfo
 from deltadesk.core.results import RunResult, Status
 from deltadesk.gui.console import Console
 from deltadesk.gui.live import LiveRun
-from deltadesk.gui.pages.overview.attention import READ_ONLY, State
+from deltadesk.gui.pages.overview.attention import State
 from deltadesk.gui.pages.starting import offer_ways_to_run, run_pipeline
 from deltadesk.gui.routes import Route
 from deltadesk.gui.theme import XS, L, M, S
@@ -16,7 +16,7 @@ from deltadesk.gui.widgets.layout import STRETCH, boxed, column, row
 from deltadesk.gui.widgets.next_run import NextRun
 from deltadesk.gui.widgets.text import ElidedLabel, Glyph, Pill, tip
 from deltadesk.gui.widgets.trend import Bar, Trend
-from deltadesk.gui.wording import SOURCE_ICONS, ago, changes, moment, outcome
+from deltadesk.gui.wording import READ_ONLY, SOURCE_ICONS, ago, changes, moment, outcome
 
 
 class PipelineCard(DropTarget):

@@ -88,10 +88,11 @@ class PlanView(QWidget):
         applying = any(
             isinstance(live.request, ApplyRequest) and live.number == result.run for live in self._console.live.own
         )
-        busy = "It is being written." if applying else ""
+        busy = "It is being written." if applying else self._console.why_no_writes
         colleague = "A colleague must approve a run that you started." if plan.needs_colleague else ""
         self._write.unavailable(busy or plan.out_of_date or colleague)
         self._discard.unavailable(busy)
+        self._discard.rename("Discard" if plan.out_of_date else "Discard…")  # Nothing is lost, so it does not ask.
 
     def _on_note(self, text: str) -> None:
         self._decision.note = text

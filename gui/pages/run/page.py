@@ -158,8 +158,9 @@ class RunPage(Page):
         self.subtitle.say(_particulars(result))
         self._show_buttons(running=False)
         self._export.unavailable("" if result.run else "The run did not start, so it has no report.")
-        self._undo.unavailable(decisions.why_no_undo)
-        self._again.unavailable(facts.pipeline.error.problem if facts.pipeline.error else "")
+        self._undo.unavailable(self.console.why_no_writes or decisions.why_no_undo)
+        broken = facts.pipeline.error.problem if facts.pipeline.error else ""
+        self._again.unavailable(self.console.why_no_writes or broken)
         self._more.entries.clear()
         offer_ways_to_run(self._more, self.console, facts.pipeline, result.parameters)
         self._stages.show_result(result)
