@@ -41,7 +41,7 @@ def test_a_plan_that_is_out_of_date_or_ones_own_cannot_be_written(ws, open_windo
     ui.type("Note", "Wrong file")
     ui.click(f"Run {old.run} of p")
     assert "has changed since" in ui.find("Write 1 change").accessibleDescription()
-    ui.click("Discard…")
+    ui.click("Discard")
     ui.click(f"Run {own.run} of p")
     ui.click("Discard…")
     ui.click("Discard the plan")
