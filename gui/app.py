@@ -85,7 +85,9 @@ def _keep_a_run_ready(window: "MainWindow") -> None:
     spare = ExitStack()
 
     def begin() -> None:  # If no process can be started, the first run says so.
-        window.tasks.run(window, lambda: spare.enter_context(head_start(every_run=True)), failed=lambda _error: None)
+        window.tasks.run(
+            window, lambda: spare.enter_context(head_start(beside_a_window=True)), failed=lambda _error: None
+        )
 
     window.settled.connect(begin, Qt.ConnectionType.SingleShotConnection)
     window.stopped.connect(lambda: spare.close())

@@ -1,5 +1,6 @@
 """Starting a run's process, early if it is known that one will be needed."""
 
+import os
 import subprocess
 import sys
 import threading
@@ -8,24 +9,27 @@ from contextlib import contextmanager, suppress
 
 Process = subprocess.Popen[bytes]
 
-_FLAGS = getattr(subprocess, "CREATE_NO_WINDOW", 0) | getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0)
+_NICENESS = 5
 
 _guard = threading.Lock()
 _spares: list[Process] = []
-_every_run = threading.Event()
+_has_window = threading.Event()
 
 
 @contextmanager
-def head_start(*, every_run: bool = False) -> Iterator[None]:
-    """The first run in this block, or each, finds a process that has loaded its libraries on another core."""
-    _spares.append(_start())
-    if every_run:
-        _every_run.set()
+def head_start(*, beside_a_window: bool = False) -> Iterator[None]:
+    """The first run in this block finds a process that has loaded its libraries on another core.
+
+    Beside a window each run does, and it works at a lower priority, since it fills every core.
+    """
+    if beside_a_window:
+        _has_window.set()
     try:
+        _spares.append(_start())
         yield
     finally:
         with _guard:
-            _every_run.clear()
+            _has_window.clear()
             while _spares:
                 _discard(_spares.pop())
 
@@ -43,18 +47,25 @@ def launch() -> Process:
 def prepare_next() -> None:
     """For when a run has ended: any earlier, the loading would slow it."""
     with _guard, suppress(OSError):  # The next run tries again, and reports it.
-        if _every_run.is_set() and not _spares:
+        if _has_window.is_set() and not _spares:
             _spares.append(_start())
 
 
 def _start() -> Process:
+    flags = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+    if _has_window.is_set():
+        flags |= getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0)
     # -P keeps the current folder, which may be a shared workspace, from supplying code.
-    return subprocess.Popen(
+    process = subprocess.Popen(
         [sys.executable, "-P", "-m", "deltadesk.core.runs.worker"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        creationflags=_FLAGS,
+        creationflags=flags,
     )
+    if _has_window.is_set() and sys.platform != "win32":
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, process.pid, os.nice(0) + _NICENESS)
+    return process
 
 
 def _discard(spare: Process) -> None:

@@ -6,15 +6,12 @@ import signal
 import sys
 from importlib import import_module
 
-_NICENESS = 5  # A run fills every core, and the window must not wait behind it.
 # Elsewhere they load on first use. Here that would waste a head start.
 _USED_BY_MOST_RUNS = ("duckdb", "charset_normalizer", "sqlalchemy.dialects.sqlite", "deltadesk.core.sources.csv")
 
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent turns Ctrl+C into Cancel.
-    if sys.platform != "win32":  # There, `launching` sets the priority.
-        os.nice(_NICENESS)
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # A library that prints must not garble the channel.
 

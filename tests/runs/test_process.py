@@ -122,13 +122,14 @@ def test_with_a_head_start_each_run_finds_a_waiting_process_and_none_is_left(ws)
     ws.pipeline()
     ws.write("data.csv", table([1]))
     others = psutil.Process().children()
-    with head_start(every_run=True):
+    with head_start(beside_a_window=True):
         for _ in range(2):
             [spare] = wait_until(waiting, "a process to wait")
             handle = ws.workspace.start(RunRequest("p"))
             assert (handle.process_id, handle.finish().status) == (spare.pid, "succeeded")
             others.append(spare)
         [spare] = wait_until(waiting, "a process to wait")
+        assert spare.nice() != psutil.Process().nice() or spare.nice() == 19  # There is no lower priority than 19.
         spare.kill()
         wait_until(
             lambda: spare.status() == psutil.STATUS_ZOMBIE if psutil.POSIX else not spare.is_running(), "its end"
