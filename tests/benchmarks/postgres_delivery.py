@@ -27,7 +27,7 @@ from support.servers import Postgres
 
 LIMIT = 4
 TYPES = 'types = { amount = "number", quantity = "number", opened = "date" }'
-NEW, EMPTY, IN_USE = "delivery to a new table", "delivery to an empty table", "delivery to a table in use (staged)"
+NEW, EMPTY, IN_USE = "delivery to a new table", "delivery to an empty table", "delivery to a table in use"
 KEYLESS, KEYED = "COPY without a key", "COPY with the key"
 
 
