@@ -109,7 +109,8 @@ def test_a_long_passing_message_scrolls_to_its_end_and_a_shorter_one_is_shown_wh
     for length in range(1, 60, 4):
         toast.say("Some words. " * length, "danger", ("Open the run", lambda: None))
         ui.overflow()
-        assert in_view(words)
+        fills_its_half = toast.height() == ui.window.height() // 2  # The length that does depends on the font.
+        assert in_view(words) or (fills_its_half and area.verticalScrollBar().isVisible())
         assert words.height() >= words.heightForWidth(words.width())
 
 
