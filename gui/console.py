@@ -33,7 +33,7 @@ class Console(QObject):
         self.given_files: dict[str, Path] = {}  # for each pipeline, the last file that it read in place of its own
         self.why_no_writes = ""
         # A store that cannot be opened is for the pages to report.
-        tasks.run(self, lambda: workspace.store.describe().read_only, self._note_read_only, lambda _error: None)
+        tasks.run(self, lambda: workspace.store.is_read_only(), self._note_read_only, lambda _error: None)
 
     def go(self, route: Route) -> None:
         self.route_asked.emit(route)

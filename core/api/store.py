@@ -33,6 +33,10 @@ class StoreInfo:
 
 
 class StoreApi(ApiPart):
+    def is_read_only(self) -> bool:
+        """Far cheaper than `describe`, which asks the system about its drives."""
+        return self._environment.store.read_only
+
     def describe(self) -> StoreInfo:
         environment = self._environment
         store, name = environment.store, environment.settings.store.connection

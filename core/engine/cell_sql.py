@@ -1,5 +1,7 @@
 """The canonical form of a value in DuckDB. Tests hold it to `cells`, the same form in Python."""
 
+from typing import Any
+
 from deltadesk.core.engine import cells
 from deltadesk.core.engine.sql import listed, literal
 
@@ -18,6 +20,12 @@ def value_kind(type_name: str) -> str:
     if type_name.startswith("TIMESTAMP"):
         return "zoned" if type_name == ZONED else "timestamp"
     return type_name.lower() if type_name in ("BOOLEAN", "DATE", "TIME") else "text"
+
+
+def parsed_type(type_name: str) -> Any:
+    import duckdb  # Loading a pipeline's settings must not load it.
+
+    return duckdb.sqltype(type_name)
 
 
 def cell_of(value: str, type_name: str) -> str:
@@ -92,9 +100,7 @@ def _float(value: str) -> str:
 
 
 def _nested(value: str, type_name: str) -> str:
-    from duckdb import sqltype
-
-    parsed = sqltype(type_name)
+    parsed = parsed_type(type_name)
     inner = {name: str(child) for name, child in parsed.children}
     item = f"item{len(type_name)}"  # An inner type's name is shorter, so nested lambdas never share a variable.
     if parsed.id == "struct":

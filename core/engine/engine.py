@@ -125,31 +125,26 @@ class Engine:
 
         If memory runs out on the way, the query is repeated with more, so its rows must come in a fixed order.
         """
-        import duckdb
-
-        given = 0
+        given, under_way = 0, False
         batch: list[tuple[Any, ...]] = []
-        with self.db.cursor() as cursor:
 
-            def resume() -> list[tuple[Any, ...]]:
+        def next_batch() -> list[tuple[Any, ...]]:
+            nonlocal under_way
+            if not under_way:
                 cursor.execute(query)
                 passed = []
                 for _ in range(given):
                     passed = cursor.fetchmany(size)
                 if repr(passed) != repr(batch):  # As texts, since NaN equals nothing.
                     raise MemoryError
-                return cursor.fetchmany(size)
+            under_way = False  # A fetch that fails ends the stream.
+            found, under_way = cursor.fetchmany(size), True
+            return found
 
-            batch = self._with_enough_memory(resume)
-            while batch:
+        with self.db.cursor() as cursor:
+            while batch := self._with_enough_memory(next_batch):
                 yield batch
                 given += 1
-                try:
-                    batch = cursor.fetchmany(size)
-                except duckdb.OutOfMemoryException:
-                    if not self._got_more_memory():
-                        raise
-                    batch = self._with_enough_memory(resume)
 
     def load_lines(self, chunks: Iterable[str], columns: Mapping[str, str]) -> str:
         """A table from lines of values joined by `FIELD_SEPARATOR`, where an empty value is null.
@@ -190,12 +185,7 @@ class Engine:
             try:
                 return statement()
             except duckdb.OutOfMemoryException:
-                if not self._got_more_memory():
+                if self._memory_mb[0] >= MOST_MEMORY_MB:
                     raise
-
-    def _got_more_memory(self) -> bool:
-        if self._memory_mb[0] >= MOST_MEMORY_MB:
-            return False
-        self._memory_mb[0] *= 2
-        self.db.execute(f"SET memory_limit = '{self._memory_mb[0]}MB'")
-        return True
+                self._memory_mb[0] *= 2
+                self.db.execute(f"SET memory_limit = '{self._memory_mb[0]}MB'")

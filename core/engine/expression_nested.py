@@ -1,10 +1,9 @@
 """Parts of nested values: a record's members and a list's items."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from deltadesk.core.config.names import did_you_mean, fold
-from deltadesk.core.engine.cell_sql import cell_of, text_of
+from deltadesk.core.engine.cell_sql import cell_of, parsed_type, text_of
 from deltadesk.core.engine.expression_sheet import NO_LIST, Sheet, Value, derived
 from deltadesk.core.engine.expression_tree import ExpressionError
 from deltadesk.core.engine.json_sql import marked, pointer, unmarked
@@ -18,20 +17,14 @@ def item_type(items: Value) -> str:
 def record(parts: Mapping[str, Value]) -> Value:
     sql = f"struct_pack({listed(f'{identifier(name)} := {value.sql}' for name, value in parts.items())})"
     type_name = f"STRUCT({listed(f'{identifier(name)} {value.type}' for name, value in parts.items())})"
-    return derived(sql, str(_parsed_type(type_name)), *parts.values())
+    return derived(sql, str(parsed_type(type_name)), *parts.values())
 
 
 def parts_of(whole: Value) -> dict[str, Value]:
     return {
         name: derived(f"struct_extract({whole.sql}, {literal(name)})", str(type_name), whole)
-        for name, type_name in _parsed_type(whole.type).children
+        for name, type_name in parsed_type(whole.type).children
     }
-
-
-def _parsed_type(type_name: str) -> Any:
-    import duckdb  # Loading a pipeline's settings must not load it.
-
-    return duckdb.sqltype(type_name)
 
 
 def as_json(sheet: Sheet, value: Value) -> Value:

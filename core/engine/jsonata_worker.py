@@ -21,7 +21,7 @@ from deltadesk.core.engine import cells
 from deltadesk.core.engine.exact_jsonata import ExactJsonata, Record, Unusable, canonical, clone, parse_json
 
 _MOST_BYTES = 4 * 1024**3
-_SEPARATOR = "\x1f"  # as in `engine`, which would load DuckDB
+_SEPARATOR = "\x1f"  # as in `engine`, whose imports this process does without
 
 
 def _record(values: dict[str, Any], shape: dict[str, Any]) -> Record:

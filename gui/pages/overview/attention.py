@@ -59,7 +59,7 @@ def look_over(workspace: Workspace) -> State:
         {schedule.pipeline: schedule for schedule in workspace.schedule.all()},
         workspace.rejects.counts(),
         {info.name: _backlog(workspace, info) for info in pipelines},
-        workspace.store.describe().read_only,
+        workspace.store.is_read_only(),
         complete=True,
     )
 

@@ -4,12 +4,15 @@ import json
 from decimal import Decimal
 from unittest.mock import patch
 
+import duckdb
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deltadesk.core.errors import DeltaDeskError
 from deltadesk.core.sources import json as json_source
+from deltadesk.core.sources import json_bulk
+from support import reading
 
 NAMES = st.sampled_from(["id", "Näme", " a b ", "a/b~", "$.x[0]", "*", "0", 'q"\\', ",", "\n\0"])
 NUMBERS = st.from_regex(r"-?(0|[1-9][0-9]{0,24})(\.0{0,9}[0-9]{1,25})?([eE][-+]?[0-9]{1,2})?", fullmatch=True)
@@ -115,3 +118,16 @@ def test_a_message_names_the_place_in_the_file(read, frame, place):
 )  # fmt: skip
 def test_what_duckdb_would_read_otherwise_is_left_to_python(read, content):
     assert outcome(read, content, children=LINES) == by_python(read, content, children=LINES)
+
+
+@pytest.mark.parametrize("foreseen", [True, False])
+def test_json_records_too_long_for_the_engine_are_read_one_by_one(ws, monkeypatch, foreseen):
+    def out_of_memory(*_):
+        assert not foreseen
+        raise duckdb.OutOfMemoryException
+
+    monkeypatch.setattr(json_bulk, "member_cells", out_of_memory)
+    if foreseen:
+        monkeypatch.setattr(json_bulk, "_MOST_BYTES_AT_ONCE", 10)
+    ws.write("data.json", '[{"id": 1}, {"id": 2}]')
+    assert reading.read(ws, kind="json", path="data.json").records == [{"id": 1}, {"id": 2}]
