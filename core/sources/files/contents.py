@@ -14,6 +14,7 @@ _SIGNATURES: dict[bytes, Content] = {ZIP: "workbook", OLD_WORKBOOK: "workbook", 
 _HEAD_BYTES = 64 * 1024
 _PROLOG = r"(?:[\s\ufeff]|<\?.*?\?>|<!--.*?-->)*+"
 _HTML_TAGS = "html|head|body|meta|style|link|title|div|span|font|center|form|script|br|p|b|h[1-6]"
+_ANY_MARKUP = r"(?i)[\s\ufeff]*<|MIME"  # It spares plain text the compiling of the patterns below.
 _MARKUP: dict[Content, str] = {
     "xml_spreadsheet": rf"{_PROLOG}<(?:\w+:)?Workbook\b[^>]*office:spreadsheet",
     "html": rf"{_PROLOG}<(?:!doctype\s+html|{_HTML_TAGS})[\s/>]|{_PROLOG}<table\b.*<t[dh][\s>]|MIME-Version:",
@@ -27,7 +28,7 @@ def content_of(file: ReadableFile, encoding: str | None = None) -> Content:
     if content := _SIGNATURES.get(head[:4]):
         return content
     text = head.decode(encoding_of(file, encoding), errors="replace")
-    for content, pattern in _MARKUP.items():
+    for content, pattern in _MARKUP.items() if re.match(_ANY_MARKUP, text) else ():
         if re.match(pattern, text, re.IGNORECASE | re.DOTALL):
             return content
     lines = text.splitlines()

@@ -13,7 +13,7 @@ VALUE = re.compile(
     r"|-?\d[\d.,' ]*[.,]\d\d ?(?:EUR|USD|GBP|CHF)"
 )
 RULE_SIGNS = "-=_+*~|:─━═┼┬┴├┤┌┐└┘"
-_RULE = re.compile(f"[{RULE_SIGNS} ]+")
+_RULE = re.compile(f"[{RULE_SIGNS} ]*")
 _STROKE = re.compile(r"([-=_*~─━═])\1\1")
 _NOTHING = re.compile(r"\W*|n/?a|n\.a\.|k\.a\.|nan|null|nil|none|unknown|missing|pending|tb[acd]|#\w.*", re.IGNORECASE)
 _PARTICLE = re.compile("d[aeiou]s?|de[lnr]|l[aeo]s?|v[ao]n|[yeo]|of|the|and|und|et|bin|al|&")  # within a name
@@ -37,12 +37,13 @@ def is_word(text: str) -> bool:
 
 
 def is_rule(row: Row) -> bool:
+    if not all(map(_RULE.fullmatch, map(str.strip, row))):
+        return False
     cells = filled(row)
-    return all(map(_RULE.fullmatch, cells)) and any(
-        _STROKE.search(cell) or (cell == "--" and len(cells) > 1) for cell in cells
-    )
+    return any(_STROKE.search(cell) or (cell == "--" and len(cells) > 1) for cell in cells)
 
 
+@lru_cache(maxsize=_CELLS_REMEMBERED)
 def form_of(text: str) -> str:
     """`AB-123` and `C-4` have the same."""
     return _DIGITS.sub("9", _LETTERS.sub("a", text[:200]))
@@ -52,20 +53,27 @@ def form_of(text: str) -> str:
 class Look:
     """What the records hold in one column."""
 
+    texts: Sequence[str]  # of the filled cells
     always_filled: bool
-    holds_values: bool
-    forms: frozenset[str]
 
     @classmethod
     def of(cls, column: Sequence[str]) -> "Look":
         texts = filled(column)
-        values, words = sum(map(is_value, texts)), sum(map(is_word, texts))
-        forms = frozenset(map(form_of, set(texts)))
-        return cls(0 < len(texts) == len(column), values > 0 and values >= 4 * words, forms)
+        return cls(texts, 0 < len(texts) == len(column))
+
+    @cached_property
+    def holds_values(self) -> bool:
+        values = sum(map(is_value, self.texts))
+        return values > 0 and (values == len(self.texts) or values >= 4 * sum(map(is_word, self.texts)))
+
+    @cached_property
+    def forms(self) -> frozenset[str]:
+        return frozenset(map(form_of, self.texts))
 
     @cached_property
     def holds_codes(self) -> bool:
-        return self.holds_values or (bool(self.forms) and all("9" in form and " " not in form for form in self.forms))
+        forms = map(form_of, self.texts)
+        return self.holds_values or (bool(self.texts) and all("9" in form and " " not in form for form in forms))
 
     def has(self, sign: str) -> bool:
         """Whether any of its cells has this sign. 9 is any digit."""

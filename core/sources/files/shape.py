@@ -190,7 +190,8 @@ def read_header(rows: Sequence[Row], expected: Collection[str], size: int | None
 
 def _name(cell: str) -> str:
     """Excel's way to keep text as text is a formula: `="007"`."""
-    text = unicodedata.normalize("NFC", cell.translate(_AS_SEEN).strip(SPACES).strip())
+    seen = cell if cell.isascii() else cell.translate(_AS_SEEN)
+    text = unicodedata.normalize("NFC", seen.strip(SPACES).strip())
     return text[2:-1] if len(text) > 2 and text.startswith('="') and text.endswith('"') else text
 
 
@@ -329,7 +330,7 @@ def _doubtful(header: Header, place: str, number: int) -> DeltaDeskError:
 
 
 def names_found(row: Row, expected: Collection[str]) -> int:
-    return len({fold(cell) for cell in row} & {fold(name) for name in expected})
+    return len(set(map(fold, expected)).intersection(map(fold, row)))
 
 
 def column_names(header: Row, source: str) -> list[str]:

@@ -79,7 +79,7 @@ class FileSource(Source):
             if guess := file.guessed_encoding:
                 remedy = "If letters look wrong, choose the encoding."
                 step.warn(f"{file.name} is not UTF-8, and was read as {guess}. {remedy}")
-            return dataset, not file.ends_with_line_end() if reader.kind == "csv" else None, guess
+            return dataset, reader.is_open_ended(file), guess
 
         run = step.run
         if run.limit is not None:
@@ -116,6 +116,10 @@ class FileSource(Source):
             return self
         model = cast(type[FileSource], SOURCES[kind])
         return model.model_construct(**{name: settings[name] for name in settings.keys() & model.model_fields.keys()})
+
+    def is_open_ended(self, file: ReadableFile) -> bool | None:
+        """Whether its last record may have been cut off. None for a format that would show a cut by itself."""
+        return None
 
     def read_file(self, file: ReadableFile, step: Step) -> Dataset:
         """Each format has its own. It need not know where the file came from."""

@@ -28,7 +28,7 @@ from deltadesk.core.sources.files.csv.dialect import (
     CsvText,
     with_line_feeds,
 )
-from deltadesk.core.sources.files.csv.survey import has_long_line, survey, trimmed_if_tidy
+from deltadesk.core.sources.files.csv.survey import LONGEST_LINE_BYTES, has_long_line, survey, trimmed_if_tidy
 from deltadesk.core.sources.files.readable import UTF_8
 from deltadesk.core.sources.files.records import rows_to_read
 from deltadesk.core.sources.files.shape import SPACES, trimmed
@@ -37,8 +37,9 @@ from deltadesk.core.steps.context import RunContext
 UNEVEN = "The file has uneven rows, stray quotation marks or line breaks in cells."
 _SPARE_COLUMNS = 8
 _FIRST_BLOCKS = 4
+_COPIED_CHARACTERS = 100_000  # at a time. So few stay in the processor's cache.
 # DuckDB reads several buffers ahead, and fresh memory for its usual 32 MB ones takes a tenth of the time.
-_BUFFERS = "buffer_size = 4_000_000, max_line_size = 2_000_000"
+_BUFFERS = f"buffer_size = {2 * LONGEST_LINE_BYTES}, max_line_size = {LONGEST_LINE_BYTES}"
 _TEXT_FORMULA = ' *="(?:[^"]|"")*" *'
 
 
@@ -197,8 +198,9 @@ class BodyReader:
     def _copied(self, alike: bool, ending: str = "") -> Iterator[Path]:
         """The body alone, in UTF-8, and with its line ends made `alike` if asked."""
         copy = self._engine.scratch_file()
+        chunks = self._text.chunks(_COPIED_CHARACTERS)
         with copy.open("w", encoding="utf-8", newline="") as file:
-            file.writelines(map(with_line_feeds, self._text.chunks()) if alike else self._text.chunks())
+            file.writelines(map(with_line_feeds, chunks) if alike else chunks)
             file.write(ending)
         yield copy
         discard(copy)

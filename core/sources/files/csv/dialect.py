@@ -269,12 +269,12 @@ class CsvText:
             setting=("source", "quotes"),
         )
 
-    def chunks(self) -> Iterator[str]:
+    def chunks(self, most: int = _CHUNK_CHARACTERS) -> Iterator[str]:
         """The text in pieces, which are never cut between CR and LF."""
         size = self.file.size
         with open_text(self.file, self.encoding) as text:
             text.read(self.layout.body_offset)
-            while chunk := text.read(_CHUNK_CHARACTERS):
+            while chunk := text.read(min(most, _CHUNK_CHARACTERS)):
                 self._monitor.check()
                 chunk += text.readline(MAX_RECORD_CHARACTERS) if chunk.endswith(("\r", "\\")) else ""
                 yield _ESCAPE.sub(lambda found: _ESCAPED[found[0]], chunk) if self.escapes else chunk

@@ -72,6 +72,9 @@ class CsvSource(TabularSource, FileSource):
             step.flag(dataset, dataset.top, faults, garbled=True)
         return dataset
 
+    def is_open_ended(self, file: ReadableFile) -> bool:
+        return not file.ends_with_line_end()
+
     def _layout(self, file: ReadableFile, encoding: str, step: Step) -> Layout:
         with open_text(file, encoding) as text:
             head = text.read(_HEAD_CHARACTERS)

@@ -8,8 +8,9 @@ from pathlib import Path
 from deltadesk.core.sources.files.shape import SPACES
 from deltadesk.core.steps.monitor import Monitor
 
+LONGEST_LINE_BYTES = 2_000_000  # that DuckDB is given to read
+_LONG_LINE_BYTES = LONGEST_LINE_BYTES // 2
 _BLOCK_BYTES = 256 * 1024
-_LONG_LINE_BYTES = 1_000_000  # half of the longest line that DuckDB is allowed
 _LAST_PLAIN_BYTE = 0xCB  # In UTF-8, higher ones begin the letters from U+0300 on, which may compose or be spaces.
 _NO_BREAK_SPACE = "\xa0".encode()
 

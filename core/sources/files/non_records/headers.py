@@ -15,7 +15,7 @@ from deltadesk.core.sources.files.shape import names_found
 
 def judge_labels(rows: Rows, usual: UsualRecord) -> None:
     """Labels or units beneath the names have words where the records have numbers or dates."""
-    looks, has_tags = usual.looks, any(form.startswith("#") for form in usual.lead_look.forms)
+    looks, has_tags = usual.looks, any(text.startswith("#") for text in usual.lead_look.texts)
     for row in islice((row for row in rows.first if not is_rule(row.cells)), MOST_LABEL_ROWS):
         if not row.has_only_words or len(looks) < 2 or row.broken or rows.is_header(row):
             return
@@ -25,7 +25,7 @@ def judge_labels(rows: Rows, usual: UsualRecord) -> None:
         lead, over_values = row.cells[usual.lead], [row.cells[p] for p in row.places if looks[p].holds_values]
         units = bool(over_values) and all(map(UNIT.fullmatch, over_values))
         foreign = [place for place in row.places if looks[place].is_foreign(row.cells[place])]
-        is_full = len(row.texts) > 1 and len(row.texts) * 4 >= 3 * sum(bool(look.forms) for look in looks)
+        is_full = len(row.texts) > 1 and len(row.texts) * 4 >= 3 * sum(bool(look.texts) for look in looks)
         if not units and ((lead and not is_full) or not any(map(is_word, over_values))):
             return
         fitting = [p for p in row.places if p not in foreign and not UNIT.fullmatch(row.cells[p])]

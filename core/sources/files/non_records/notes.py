@@ -38,10 +38,10 @@ def judge_note(row: JudgedRow, rows: Rows, usual: UsualRecord) -> None:
 
 def _judge_stray_text(row: JudgedRow, rows: Rows, usual: UsualRecord) -> None:
     text, look, above = row.texts[0], usual.looks[row.places[0]], rows.above(row)
-    ends_in_values = next((look.holds_values for look in reversed(usual.looks) if look.forms), False)
+    ends_in_values = next((look.holds_values for look in reversed(usual.looks) if look.texts), False)
     # A line break in a last cell of text leaves a short row behind.
     may_be_a_piece = row.short and not (len(row.texts) == 1 and ends_in_values)
-    is_foreign = look.is_foreign(text) or not look.forms
+    is_foreign = look.is_foreign(text) or not look.texts
     if above and above.verdict and (is_foreign or (row.in_tail and above.verdict in ("note", "total"))):
         row.verdict = "note"
     elif usual.may_be_lone and not is_foreign:
@@ -84,7 +84,7 @@ def join_what_follows(row: JudgedRow, rows: Rows, usual: UsualRecord) -> None:
     if row.verdict or not (beneath and beneath.verdict) or not row.texts or row.broken:
         return
     text, look = row.texts[0], usual.looks[row.places[0]]
-    is_title = usual.is_sparse(row) and is_word(text) and (look.is_foreign(text) or not look.forms)
+    is_title = usual.is_sparse(row) and is_word(text) and (look.is_foreign(text) or not look.texts)
     if (row.doubt == "note" and beneath.verdict == "note" and not rows.follows_gap(beneath)) or (
         beneath.verdict in ("again", "table", "rule")
         and (is_title or (beneath.verdict == "table" and len(row.texts) == 1 and rows.follows_gap(row)))

@@ -12,7 +12,7 @@ from deltadesk.core.engine.engine import Engine
 from deltadesk.core.engine.sql import listed
 from deltadesk.core.sources.files.looks import filled, is_rule, is_value
 from deltadesk.core.sources.files.non_records.wording import COLUMN_NAMES, SUM_WORD
-from deltadesk.core.sources.files.shape import Header, names_found
+from deltadesk.core.sources.files.shape import Header
 from deltadesk.core.steps.skipping import Skipping
 
 _FIRST_ROWS = 100
@@ -84,33 +84,32 @@ class Rows:
         return [text_of(column.sql, column.type) for column in self.table.columns]
 
     def fetch_ends(self, footer_rows: int, *, whole: bool) -> None:
-        """The last rows only if the table is `whole`. Their bounds spare DuckDB the sorting of all others."""
+        """The last rows only if the table is `whole`."""
         least, most, count = self.engine.row(
             f"SELECT coalesce(min(_row), 0), coalesce(max(_row), 0), count(*) FROM {self.table.relation}"
         )
         missing, last = most - least + 1 - count, _LAST_ROWS + footer_rows
-        self.first = self._fetch(f"WHERE _row < {least + missing + _FIRST_ROWS} ORDER BY _row LIMIT {_FIRST_ROWS}")
-        if whole and count == len(self.first):
-            self.last = self.first[-last:]
-        elif whole:
-            self.last = self._fetch(f"WHERE _row > {most - missing - last} ORDER BY _row DESC LIMIT {last}")[::-1]
+        ends = f"_row < {least + _FIRST_ROWS} OR _row > {most - last * whole}"
+        if missing:  # Without gaps, the numbers alone tell which rows are the ends, and that is quicker to plan.
+            numbers = f"SELECT _row FROM {self.table.relation} ORDER BY _row"
+            ends = f"_row IN (({numbers} LIMIT {_FIRST_ROWS}) UNION ({numbers} DESC LIMIT {last * whole}))"
+        self._fetch(ends)
+        self.first, self.last = list(self)[:_FIRST_ROWS], list(self)[-last:] if whole else []
 
     def fetch_around(self, condition: str) -> None:
-        suspects = self.engine.table(f"SELECT _row FROM {self.table.relation} WHERE {condition}")
-        if self.engine.count(suspects):
+        suspects = self.engine.name("t")
+        if self.engine.value(f"CREATE TABLE {suspects} AS SELECT _row FROM {self.table.relation} WHERE {condition}"):
             around = f"(SELECT _row + step AS _row FROM {suspects}, range(-1, 3) around(step))"
             self.skipping.needs_rows(around, _NO_RECORDS)
-            self._fetch(f"WHERE _row IN {around}")
+            self._fetch(f"_row IN {around}")
 
-    def _fetch(self, clauses: str) -> list[JudgedRow]:
+    def _fetch(self, condition: str) -> None:
         found = self.engine.rows(f"""
             SELECT _row, _line, {self.facts.short}, {self.facts.broken}, {listed(self.texts)}
-            FROM {self.table.relation} {clauses}
+            FROM {self.table.relation} WHERE {condition}
         """)
-        return [
+        for row, line, short, broken, *cells in found:
             self.fetched.setdefault(row, JudgedRow(row, line, [(cell or "").strip() for cell in cells], short, broken))
-            for row, line, short, broken, *cells in found
-        ]
 
     def need_all(self) -> None:
         """A verdict rests on rows that a run could otherwise skip."""
@@ -151,7 +150,9 @@ class Rows:
 
     def is_header(self, row: JudgedRow) -> bool:
         """After a byte order mark, the first name keeps its quotation marks."""
-        return [fold(text.strip('"')) for text in row.texts] in self._header_lines
+        names = self._header_lines
+        is_alike = any(fold(text.strip('"')) == line[0] for text in row.texts[:1] for line in names)
+        return is_alike and [fold(text.strip('"')) for text in row.texts] in names
 
     @cached_property
     def _header_lines(self) -> list[list[str]]:
@@ -162,13 +163,17 @@ class Rows:
         return filled(self.header.cells)
 
     @cached_property
+    def _folded_names(self) -> set[str]:
+        return set(map(fold, self.names))
+
+    @cached_property
     def any_name(self) -> re.Pattern[str]:
         """One of the header's, or a usual name of a column. DuckDB can use its pattern too."""
         return re.compile("|".join([f"(?i){COLUMN_NAMES}", *map(re.escape, self.names)]))
 
     def has_names(self, row: JudgedRow) -> bool:
         """Whether it has most of the header's names, in any order."""
-        found = names_found(row.texts, self.names)
+        found = len(self._folded_names.intersection(map(fold, row.texts)))
         return self.is_header(row) or (found > 1 and found * 2 > max(len(row.texts), len(self.names)))
 
     @cached_property

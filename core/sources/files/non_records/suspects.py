@@ -19,32 +19,32 @@ def stands_out(rows: Rows, usual: UsualRecord, source: TabularSource) -> str:
     texts, lead = rows.texts, rows.texts[usual.lead]
     columns = list(zip(texts, usual.looks, strict=True))
     values = [text for text, look in columns if look.holds_values]
-    words = [text for text, look in columns if look.forms and not look.holds_values]
+    words = [text for text, look in columns if look.texts and not look.holds_values]
     start, whole = f"coalesce({listed(texts)})", f"concat_ws({literal(CELL_JOINT)}, {listed(texts)})"
     bare = [f"{text} IS NULL" for text, look in columns if look.always_filled][:_MOST_FILLED_COLUMNS]
     may_be_total = [*bare, f"{len(words) < 3}", *(f"{text} >= 'A'" for text in values[:1])]
     labels = f"concat_ws(' ', {listed(dict.fromkeys([lead, *words[:3], *texts[:2]]))})"
-    strokes = listed(str(ord(sign)) for sign in RULE_SIGNS)
-    no_digit_or_capital = [f"{start} < '0'", f"{start} >= ':' AND {start} < 'A'", f"{start} >= '_'"]
+    early = f"coalesce({listed(texts[: usual.lead + 1])})"
+    no_digit_or_capital = f"{early} IS NULL OR {early} < '0' OR {early} >= ':' AND {early} < 'A' OR {early} >= '_'"
     signs = [
-        _only_if(no_digit_or_capital, f"unicode({start}) IN ({strokes}) AND NOT {start}[2] BETWEEN '0' AND '9'"),
+        f"({no_digit_or_capital}) AND regexp_matches({start}, '^[{RULE_SIGNS}](?:[^0-9]|$)')",
         _only_if(may_be_total, f"regexp_matches({labels}, {literal(f'(?i){ANY_SUM_WORD}')})"),
         *(matches(whole, row_pattern(text)) for text in (*source.skip_rows, source.end_row) if text),
     ]
     for line in rows.header.lines:
         if named := next(((text, cell) for text, cell in zip(texts, line, strict=False) if cell), None):
             names = [*filled(line), f'"{named[1]}"']
-            signs.append(f"{named[0]} IN ({listed(map(literal, names))})")
-    if bare and values and usual.lead_look.holds_codes:
-        signs.append(_only_if(bare, f"NOT regexp_matches({lead}, '[0-9]')"))
+            signs.append(f"list_contains([{listed(map(literal, names))}], {named[0]})")
+    if_bare = [f"NOT regexp_matches({lead}, '[0-9]')"] * bool(bare and values and usual.lead_look.holds_codes)
+    if_bare += [f"{whole} = {start}"] * (not usual.may_be_lone)
+    if if_bare:
+        signs.append(_only_if(bare or ["true"], " OR ".join(if_bare)))
     if values:
         signs.append(f"coalesce({listed(dict.fromkeys([lead, *words]))}) IS NULL")
     elif len(texts) > 1:
         signs.append(matches(start, rows.any_name.pattern))
     if values and not usual.may_be_lone:
         signs.append(" AND ".join(f"({text} IS NULL OR {text} >= 'A')" for text in values[:_MOST_VALUE_COLUMNS]))
-    if not usual.may_be_lone:
-        signs.append(_only_if(bare or ["true"], f"{whole} = {start}"))
     kept = "".join(f" AND NOT {matches(whole, row_pattern(text))}" for text in source.keep_rows)
     return "(" + " OR ".join(f"({sign})" for sign in signs) + ")" + kept
 

@@ -32,10 +32,13 @@ class Totals:
         words = [place for place in row.places if is_word(row.cells[place])]
         at = row.cells.index(row.label) if row.label else next(iter(words), -1)
         own = (p for p in row.places if p != at and row.cells[p] != group[p] and not NOTE.fullmatch(row.cells[p]))
+        has_own_cells = any(p in words or (p < at and is_value(row.cells[p])) for p in own)
+        if has_own_cells and not row.label:
+            return
         amounts = [place for place in row.places if place > at and is_value(row.cells[place])]
         is_foreign = at >= 0 and usual.looks[at].holds_codes and usual.looks[at].is_foreign(row.cells[at])
-        if any(p in words or (p < at and is_value(row.cells[p])) for p in own):
-            if row.label and is_foreign and self._summed(row, amounts) >= 2:  # as in: Total | 4 customers | 65.75
+        if has_own_cells:
+            if is_foreign and self._summed(row, amounts) >= 2:  # as in: Total | 4 customers | 65.75
                 row.verdict = "total"
         elif row.label:
             self._judge_labelled(row, amounts, group[usual.lead], is_foreign=is_foreign)
@@ -96,7 +99,7 @@ class Totals:
             row.doubt = "total" * (is_long_sum or self._sums_up_twice(row, large, 3))
 
     def _is_bare(self, row: JudgedRow) -> bool:
-        return self._usual.is_bare(row) or not any(look.forms for look in self._usual.looks)
+        return self._usual.is_bare(row) or not any(look.texts for look in self._usual.looks)
 
     def _large(self, row: JudgedRow, places: Sequence[int]) -> list[int]:
         """Where it could be the sum of all above it. Asking that of the fetched rows spares a pass over the table."""

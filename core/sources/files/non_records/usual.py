@@ -30,7 +30,7 @@ class UsualRecord:
     @cached_property
     def lead(self) -> int:
         """The column that a record starts with."""
-        used = [place for place, look in enumerate(self.looks) if look.forms]
+        used = [place for place, look in enumerate(self.looks) if look.texts]
         return next((place for place in used if self.looks[place].always_filled), used[0] if used else 0)
 
     @property
