@@ -5,7 +5,7 @@ import itertools
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -31,6 +31,7 @@ class Engine:
         self._scratch = Scratch()
         self._memory_mb = [MEMORY_MB]  # shared with the copy that `meanwhile` makes
         self._numbers = itertools.count(1)
+        self._seconds: list[Engine] = []  # the copies that are at work
         self.db = duckdb.connect(
             config={
                 "autoinstall_known_extensions": False,
@@ -57,11 +58,14 @@ class Engine:
     def meanwhile(self, work: Callable[["Engine"], T]) -> Iterator[Future[T]]:
         """Do `work` on the same tables in a second thread. Leaving the block stops it if it is not done."""
         second = copy.copy(self)
+        second._seconds = []
         with self.db.cursor() as second.db, ThreadPoolExecutor(1) as thread:
             future = thread.submit(work, second)
+            self._seconds.append(second)
             try:
                 yield future
             finally:
+                self._seconds.remove(second)
                 while not future.done():
                     second.interrupt()
                     wait([future], 0.005)
@@ -193,8 +197,13 @@ class Engine:
             self._double_the_memory()
 
     def interrupt(self) -> None:
-        """Stop the statement under way. Safe from any thread."""
+        """Stop the statements under way. Safe from any thread."""
+        import duckdb
+
         self.db.interrupt()
+        for second in self._seconds.copy():
+            with suppress(duckdb.Error):  # It has just ended.
+                second.interrupt()
 
     def statement_progress(self) -> float | None:
         """How far the statement under way has come, from 0 to 1. Safe from any thread."""

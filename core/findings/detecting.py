@@ -1,8 +1,8 @@
 """What a set of changes means. The detectors take turns, and each sees what those before it left unexplained."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
 
 from deltadesk.core.cache.encoding import cell_at, split
 from deltadesk.core.cache.objects import ObjectState
@@ -27,6 +27,10 @@ from deltadesk.core.findings.source import SourceValues
 from deltadesk.core.results import Finding
 
 _NONE_REKEYED = "(SELECT 0::BIGINT AS position, '' AS before, '' AS after WHERE false)"
+
+
+class _OutOfTurn(Exception):
+    """Only the run's own thread may fetch its records."""
 
 
 @dataclass(frozen=True)
@@ -71,25 +75,42 @@ def detect(
     pairs = Pairs(engine, changes, state, rekeyed or _NONE_REKEYED, LOOKS_DAMAGED)
     source, found = SourceValues(engine, records), list[Found]()
     if pairs.changed:
-        may_be_related = cache(lambda: pairs.any(MAY_BE_RELATED))
-        detectors: list[Callable[[], Iterable[Found]]] = [
-            lambda: other_encoding(pairs),
-            lambda: damaged_values(pairs, source, MARKED),
-            lambda: misplaced_values(pairs, source),
-            lambda: damaged_values(pairs, source, RELATED) if may_be_related() else (),
-            lambda: cut_text(pairs, source),
-            lambda: respelt(pairs),
-            lambda: damaged_values(pairs, source, OTHER_KIND) if may_be_related() else (),
-            lambda: routine_findings(pairs),
-        ]
-        for done, detector in enumerate(detectors, 1):
-            found += detector()
-            progress(done / len(detectors))
+        found = _take_turns(pairs, source, progress)
     if rekeyed:
         of_keys = [one for one in found if state.slot(one.finding.field or "") in pairs.key_slots]
         found = [_with_deletes(one, rekeyed) if one in of_keys else one for one in found]
         found += new_keys(engine, rekeyed, state, _positions_of(of_keys))
     return Detection(pairs, source, operations, found)
+
+
+def _take_turns(pairs: Pairs, source: SourceValues, progress: Callable[[float], None]) -> list[Found]:
+    """On most days the first detectors claim nothing, so the later ones start at once, on a copy and another core."""
+
+    def not_yet() -> Table:
+        raise _OutOfTurn
+
+    def ahead(engine: Engine) -> tuple[Pairs, list[Found]]:
+        copied = pairs.copied(engine)
+        return copied, list(_later_turns(copied, SourceValues(engine, source.records and not_yet)))
+
+    with pairs.engine.meanwhile(ahead) as later:
+        found = [*other_encoding(pairs), *damaged_values(pairs, source, MARKED), *misplaced_values(pairs, source)]
+        progress(0.5)
+        if not pairs.engine.count(pairs.table, "claimed"):
+            with suppress(_OutOfTurn):
+                copied, others = later.result()
+                pairs.table = copied.table
+                return found + others
+    return [*found, *_later_turns(pairs, source)]
+
+
+def _later_turns(pairs: Pairs, source: SourceValues) -> Iterator[Found]:
+    may_be_related = pairs.any(MAY_BE_RELATED)
+    yield from damaged_values(pairs, source, RELATED) if may_be_related else ()
+    yield from cut_text(pairs, source)
+    yield from respelt(pairs)
+    yield from damaged_values(pairs, source, OTHER_KIND) if may_be_related else ()
+    yield from routine_findings(pairs)
 
 
 def _positions_of(found: Iterable[Found]) -> str:

@@ -22,7 +22,7 @@ def rekeyed_pairs(engine: Engine, changes: str, state: ObjectState) -> str:
     """
     aside = state.slots(state.key) | state.slots(state.ignore)
 
-    def side(operation: str, data: str) -> str:
+    def side(engine: Engine, operation: str, data: str) -> str:
         rest = f"nullif({without_slots(data, aside)}, '')"
         text = r"""regexp_replace(key, '(^|,)[A-Z](\d)', '\1\2', 'g')"""
         number = f"""try_cast(replace(trim({text}, '"'), ',', '.') AS DOUBLE)"""
@@ -33,7 +33,8 @@ def rekeyed_pairs(engine: Engine, changes: str, state: ObjectState) -> str:
             SELECT key, position, {data} AS data, {rest} AS rest, nullif({loose}, '') AS loose
             FROM {changes} WHERE operation = '{operation}' AND {REAL}""")
 
-    gone, came = side("delete", "before"), side("insert", "after")
+    with engine.meanwhile(lambda second: side(second, "insert", "after")) as inserts:
+        gone, came = side(engine, "delete", "before"), inserts.result()
 
     def matched(column: str, old: str, new: str) -> str:
         return f"""

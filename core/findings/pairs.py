@@ -14,6 +14,7 @@ Values are read leniently, since a finding only describes them.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 
 from deltadesk.core.cache.encoding import cell_at, split
@@ -68,6 +69,12 @@ class Pairs:
         if self._strides:
             seen = f"position // {_STRETCH} % {self.stride} = 0 OR regexp_matches(new, {literal(damaged)})"
         self.table = engine.table(f"SELECT *, false AS claimed FROM {_read(f'(FROM {self._all} WHERE {seen})')}")
+
+    def copied(self, engine: Engine) -> "Pairs":
+        """With claims of its own."""
+        other = copy(self)
+        other.engine, other.table = engine, engine.table(f"FROM {self.table}")
+        return other
 
     def name(self, slot: int) -> str:
         return self.fields[slot].name
