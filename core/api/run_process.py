@@ -24,18 +24,16 @@ def main() -> None:
     prepare_process()
 
     gc.disable()  # Importing makes many objects and no garbage.
-    # The first call unpacks chardet's models, which another core can do while this one imports.
-    unpacking = threading.Thread(target=import_module("chardet").detect, args=("déjà vu".encode(),))
-    unpacking.start()
     for library in _USED_BY_MOST_RUNS:
         import_module(library)
     from deltadesk.core.api.execution import execute
     from deltadesk.core.runs.process.channel import Channel
     from deltadesk.core.runs.process.child import Child
 
-    unpacking.join()
     gc.freeze()
     gc.enable()
+    # The first call unpacks chardet's models, while this thread waits for its job and for the store.
+    threading.Thread(target=import_module("chardet").detect, args=("déjà vu".encode(),), daemon=True).start()
     channel = Channel(incoming, outgoing)
     if job := channel.receive():
         Child(channel, job, execute).work()

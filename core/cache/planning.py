@@ -1,6 +1,7 @@
 """From a run's records to its plan."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
@@ -80,23 +81,24 @@ def plan_write(
     if run.skipping.remembers and cached.version:
         records = engine.table(f"SELECT _row, key, fingerprint FROM {records}")
     fingerprints, memory = records, unskipped.memory if unskipped else load_memory(engine, connection, cached.id)
-    remembered = _still_to_compare(step, cached, records, unskipped) if unskipped else memory.relation
+    remembered = unskipped.rest if unskipped else memory.relation
     marks = reading.marked_keys(engine, connection, cached)
-    sides = _sides(step, cached, state, mode, records, remembered, marks)
-    is_comparable = cached.version and mode.deletes and state.same_form(cached.state)
-    if is_comparable and (known := with_known_keys(engine, dataset, key, sides)):
-        dataset, records = known, encoded(engine, known.top, state, state.ignore)
+    with _minding_skipped_rows(step, cached, records, unskipped):
         sides = _sides(step, cached, state, mode, records, remembered, marks)
-    accepted = step.finish(admit(step, dataset, key, sides.seen))
-    rejected = rejected_keys(run, key)
-    if is_comparable:
-        know_rejected_keys(engine, rejected, dataset, sides)
-    if cached.version:
-        comparison = Comparison(run, connection, cached, state, mode, dataset, sides, marks, rejected)
-        changes, detected, drift = comparison.changes()
-    else:  # What a first load has seen is its changes.
-        changes, detected, drift = sides.seen, Detected(new=step.result.records_out) if mode.detects else None, 0
-        fingerprints = f"(SELECT position AS _row, key, fingerprint FROM {changes})"
+        is_comparable = cached.version and mode.deletes and state.same_form(cached.state)
+        if is_comparable and (known := with_known_keys(engine, dataset, key, sides)):
+            dataset, records = known, encoded(engine, known.top, state, state.ignore)
+            sides = _sides(step, cached, state, mode, records, remembered, marks)
+        accepted = step.finish(admit(step, dataset, key, sides.seen))
+        rejected = rejected_keys(run, key)
+        if is_comparable:
+            know_rejected_keys(engine, rejected, dataset, sides)
+        if cached.version:
+            comparison = Comparison(run, connection, cached, state, mode, dataset, sides, marks, rejected)
+            changes, detected, drift = comparison.changes()
+        else:  # What a first load has seen is its changes.
+            changes, detected, drift = sides.seen, Detected(new=step.result.records_out) if mode.detects else None, 0
+            fingerprints = f"(SELECT position AS _row, key, fingerprint FROM {changes})"
     run.monitor.update(detected=detected)
     filled = survey_columns(engine, accepted.top)
     skipped = run.skipping.tally(accepted.top.relation, [f"{column.sql} IS NOT NULL" for column in columns_in])
@@ -113,13 +115,20 @@ def plan_write(
     return Planned(plan, cached, memory, accepted, rejected, filled, columns, mode.detects, fingerprints, with_skipped)
 
 
-def _still_to_compare(step: Step, cached: CacheObject, records: str, unskipped: Unskipped) -> str:
-    new_keys = step.engine.table(f"SELECT key FROM {records} ANTI JOIN {unskipped.rest} USING (key)")
+@contextmanager
+def _minding_skipped_rows(step: Step, cached: CacheObject, records: str, unskipped: Unskipped | None) -> Iterator[None]:
+    """The run starts over if a skipped row has a part in the comparison after all."""
+    if not unskipped:
+        yield
+        return
     if cached.version != unskipped.version:
         step.run.skipping.cannot_skip("The cache was written while the source was read.")
-    if step.engine.count(f"{unskipped.memory.relation} SEMI JOIN {new_keys} USING (key)"):
-        step.run.skipping.cannot_skip("A row has the key of another.")
-    return unskipped.rest
+    new_keys = step.engine.table(f"SELECT key FROM {records} ANTI JOIN {unskipped.rest} USING (key)")
+    taken = f"{unskipped.memory.relation} SEMI JOIN {new_keys} USING (key)"
+    with step.engine.meanwhile(lambda second: second.count(taken)) as twins:
+        yield
+        if twins.result():
+            step.run.skipping.cannot_skip("A row has the key of another.")
 
 
 def _sides(

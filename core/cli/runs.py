@@ -182,7 +182,9 @@ def _print_table(lines: Iterator[tuple[str, ...]]) -> None:
 
 def carry_out(request: Request, folder: Path, as_json: bool) -> int:
     with Workspace.open(folder) as workspace:
-        result = follow(workspace.start(request))
+        handle = workspace.start(request)
+        _ = workspace.logs  # Closing needs it, and until then this process only waits.
+        result = follow(handle)
     print_result(result, as_json=as_json)
     return result.status.exit_code
 

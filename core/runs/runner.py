@@ -96,13 +96,16 @@ def _run(request: RunRequest, active: ActiveRun, seen: SeenRows) -> None:
             _keep_rejects(active, source, None, records)
         if waits and proposal.accepted and plan_keeps_records(active.pipeline.settings):
             proposal = replace(proposal, accepted=seen.whole(proposal.accepted))
-        seen.settle(source, records, planned, remember=not request.dry_run)
+        seen.settle()
         if waits:
+            if planned and not request.dry_run:
+                active.write_later(*seen.remember(source, records, planned, active.run.engine))
             hold(active, proposal)
             return
         drop_superseded(active)
         if step and proposal.plan and planned:
-            commit(active, step, proposal.plan, planned.memory, withheld=proposal.withheld)
+            remember = partial(seen.remember, source, records, planned)
+            commit(active, step, proposal.plan, planned.memory, withheld=proposal.withheld, meanwhile=remember)
         else:
             commit_nothing(active)
 

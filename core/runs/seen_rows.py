@@ -35,6 +35,7 @@ from deltadesk.core.steps.problems import Problems
 from deltadesk.core.steps.skipping import MET_AN_ERROR, Skipping
 from deltadesk.core.steps.summary import references_in
 from deltadesk.core.store import parquet_tables
+from deltadesk.core.store.store import Write
 
 LEAST_BYTES = 4_000_000  # Below this, the extra statements cost more than they save.
 MOST_UNSEEN = 0.5  # of the rows
@@ -170,7 +171,7 @@ class SeenRows(Skipping):
         if engine.count(wanted) >= MOST_UNSEEN * total:
             self.cannot_skip("Most of the rows had to be looked at anyway.")
             return None
-        self._given = engine.table(f"SELECT _row, key, fingerprint FROM {rows} SEMI JOIN {wanted} USING (_row)")
+        self._given = engine.table(f"FROM {rows} SEMI JOIN {wanted} USING (_row)")
         self._skipped = f"(FROM {rows} ANTI JOIN {wanted} USING (_row))"
         self._unskipped = Unskipped(memory, rest, self._cached.version)
         return wanted
@@ -269,7 +270,8 @@ class SeenRows(Skipping):
                 self.cannot_skip(_OTHER_WAY)
             counts += self._engine.column(f"""
                 SELECT sum(rows * (bits >> bit & 1))
-                FROM (SELECT {name} AS bits, count(*) AS rows FROM {self._skipped} GROUP BY 1),
+                FROM (SELECT {name} AS bits, count(_row) AS rows FROM {self._known} GROUP BY 1
+                      UNION ALL SELECT {name}, -count(*) FROM {self._given} GROUP BY 1),
                      range({len(some)}) places(bit)
                 GROUP BY bit ORDER BY bit
             """)
@@ -304,16 +306,33 @@ class SeenRows(Skipping):
             return source
         return replace(source, as_written=replace(written, top=self._with_skipped(written.top)))
 
-    def settle(self, source: Read, records: Dataset, planned: Planned | None, *, remember: bool) -> None:
-        """The run will not start over. `records` are those that came into the cache write."""
+    def settle(self) -> None:
+        """The run will not start over."""
         self.assume(_OTHER_WAY, lambda: [*self._notes])
         if not (self.count or self._why):
             self.cannot_skip("Rows of this kind of source are not compared as they are read.")
         self.is_settled = True
         self.log.release()
         self._active.report(skipped=self.count)
-        if remember and planned and (self._is_large or self._stored != _Stored()):
-            self._remember(source, records, planned)
+
+    def remember(self, source: Read, records: Dataset, planned: Planned, engine: Engine) -> list[Write]:
+        """What to store for later runs, in any transaction. `records` are those that came into the cache write."""
+        stored, packed = self._stored, {}
+        if not self._is_large and stored == _Stored():
+            return []
+        if self.remembers:
+            fresh = self._sound_rows(engine, source, records, planned)
+            if self.count:
+                fresh = self._news(engine.table(fresh))
+            packed = detector.pack_layers(engine, self._rows if self.count else Memory(), "", f"({fresh})")
+        misses = 0 if self.count else stored.misses + 1
+        if self._is_large and (misses or stored.misses):
+            facts = self._assumed if self.remembers else self._assumed[:1]  # The first is the settings' digest.
+            assumed = f"[{listed(map(literal, facts))}]::VARCHAR[] AS assumed"
+            why = literal("" if self.remembers else self._why)
+            about = engine.table(f"SELECT {assumed}, {misses} AS misses, {why} AS why")
+            packed["/about"] = parquet_tables.pack(engine, about)
+        return [partial(_put, planned.plan.object, packed, anew=not self.count)]
 
     def _check_the_pipeline(self) -> None:
         active, settings = self._active, self._active.pipeline.settings
@@ -372,31 +391,15 @@ class SeenRows(Skipping):
                     stored = _Stored(has_rows, *engine.row(f"FROM {about}"))
         return cached, stored
 
-    def _remember(self, source: Read, records: Dataset, planned: Planned) -> None:
-        engine, stored, packed = self._engine, self._stored, {}
-        if self.remembers:
-            fresh = self._sound_rows(source, records, planned)
-            if self.count:
-                fresh = self._news(engine.table(fresh))
-            packed = detector.pack_layers(engine, self._rows if self.count else Memory(), "", f"({fresh})")
-        misses = 0 if self.count else stored.misses + 1
-        if self._is_large and (misses or stored.misses):
-            facts = self._assumed if self.remembers else self._assumed[:1]  # The first is the settings' digest.
-            assumed = f"[{listed(map(literal, facts))}]::VARCHAR[] AS assumed"
-            why = literal("" if self.remembers else self._why)
-            about = engine.table(f"SELECT {assumed}, {misses} AS misses, {why} AS why")
-            packed["/about"] = parquet_tables.pack(engine, about)
-        self._active.write_later(partial(_put, planned.plan.object, packed, anew=not self.count))
-
-    def _sound_rows(self, source: Read, records: Dataset, planned: Planned) -> str:
+    def _sound_rows(self, engine: Engine, source: Read, records: Dataset, planned: Planned) -> str:
         """A query for what to store of the rows that went through without an error, a warning or a correction."""
         run, top = self._active.run, records.top
         flagged = f"SELECT _root AS _row FROM {run.problems.relation} WHERE _root IS NOT NULL"
         corrected = [f"SELECT _root FROM {source.corrected}"] if source.corrected else []
-        unsound = self._engine.table(" UNION ".join([flagged, *corrected, *self._forgotten]))
+        unsound = engine.table(" UNION ".join([flagged, *corrected, *self._forgotten]))
         rows = f"SELECT _row, fingerprint FROM {planned.fingerprints}"
         # Of two rows with one key, only the second is flagged. The next run must see both to flag it again.
-        if self._engine.count(unsound):
+        if engine.count(unsound):
             key = key_of([top.column(name) for name in planned.plan.state.key])
             shared = f"(SELECT {key} AS key FROM {top.relation} SEMI JOIN {unsound} USING (_row))"
             rows += f" ANTI JOIN {unsound} USING (_row) ANTI JOIN {shared} USING (key)"

@@ -1,6 +1,7 @@
 """The stages of a run that write: the cache, and then the outputs."""
 
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 import sqlalchemy as sa
@@ -14,6 +15,7 @@ from deltadesk.core.cache.withheld import NOTHING, Decider, after_undo, after_wr
 from deltadesk.core.cache.writer import move_checkpoint
 from deltadesk.core.config.cache import CacheSettings
 from deltadesk.core.engine.dataset import Dataset
+from deltadesk.core.engine.engine import Engine
 from deltadesk.core.errors import counted
 from deltadesk.core.outputs.base import delivery_order
 from deltadesk.core.outputs.delivery.cursors import outputs_with_refused_records
@@ -25,6 +27,7 @@ from deltadesk.core.runs.waiting import Keeper, approval_run
 from deltadesk.core.steps.context import Halted
 from deltadesk.core.steps.step import RecordError, Step, unique_names
 from deltadesk.core.store import parquet_tables, runs
+from deltadesk.core.store.store import Write
 
 DETECT = "Detect"
 WRITE = "Write"
@@ -44,9 +47,20 @@ def cache_step(active: ActiveRun, stage: str) -> Step:
 
 
 def commit(
-    active: ActiveRun, step: Step, plan: Plan, memory: Memory | None = None, note: str = "", withheld: str | None = None
+    active: ActiveRun,
+    step: Step,
+    plan: Plan,
+    memory: Memory | None = None,
+    note: str = "",
+    withheld: str | None = None,
+    meanwhile: Callable[[Engine], list[Write]] = lambda engine: [],
 ) -> None:
-    """`withheld` is all that the object is to withhold, if the run has changed that."""
+    """`withheld` is all that the object is to withhold, if the run has changed that.
+
+    `meanwhile` has the cores while the store commits, and gives writes that the run can do without.
+    """
+    import duckdb
+
     run, environment = active.run, active.environment
     keep_withheld = _keeping_withheld(active, plan, withheld)
     run.monitor.begin(WRITE)
@@ -54,7 +68,15 @@ def commit(
     chain = (*run.chain, environment.pipeline_id(run.pipeline))
     author = writer.Author(active.result.user, environment.clock(), run.number, note, chain)
     refused: list[tuple[str, str]] = []
-    try:
+
+    def finish() -> None:
+        if not active.committed:
+            active.report(waiting=None)
+        if refused:
+            step.log_problems()
+
+    with ExitStack() as held:
+        held.callback(finish)
         with writer.write(run.engine, environment.store, plan, author, run.monitor, memory) as (connection, written):
             refused = [(record_name(key, plan.state), reason) for key, reason in written.refusals.items()]
             step.refuse(plan.state.transaction_type, [(name, f"The store refused it: {why}") for name, why in refused])
@@ -78,12 +100,10 @@ def commit(
                 records = counted(waiting.records, "record")
                 active.shortfalls.append(f"Changes to {records} wait for approval, as run {waiting.run}.")
             active.record_commit(connection)
+            later = held.enter_context(run.engine.meanwhile(meanwhile))
         active.mark_committed()
-    finally:
-        if not active.committed:
-            active.report(waiting=None)
-        if refused:
-            step.log_problems()
+        with suppress(duckdb.Error, OSError, MemoryError):
+            active.write_later(*later.result())
     step.say("sync", synced.summary(plan.object))
 
 

@@ -291,7 +291,9 @@ def connect_sqlite(path: Path, read_only: bool) -> sqlite3.Connection:
 
 def _sqlite_engine(path: Path, read_only: bool) -> sa.Engine:
     connect = partial(connect_sqlite, path, read_only)
-    pool: dict[str, Any] = {"poolclass": sa.NullPool} if read_only else {"poolclass": sa.QueuePool, "max_overflow": -1}
+    # The connection that was used last has the pages in its cache, so a write finds those that its plan has read.
+    pooled = {"poolclass": sa.QueuePool, "max_overflow": -1, "pool_use_lifo": True}
+    pool: dict[str, Any] = {"poolclass": sa.NullPool} if read_only else pooled
     return sa.create_engine(sa.URL.create("sqlite", database=str(path)), creator=connect, hide_parameters=True, **pool)
 
 

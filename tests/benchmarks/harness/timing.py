@@ -18,7 +18,7 @@ class Timing:
     megabytes: float  # the largest sum over the process and its children, sampled every 100 ms
     output: str = ""
     killed: bool = False
-    cpu_seconds: float = 0.0  # Windows does not count those of child processes.
+    cpu_seconds: float = 0.0  # of the whole machine, since a run's process may outlast its command
 
     def __str__(self):
         if self.killed:
@@ -45,7 +45,7 @@ def timed(command, limit, environment=None):
 
     level_the_ground(command)
     with tempfile.TemporaryFile("w+") as output:
-        started, cpu_before = time.perf_counter(), sum(os.times()[2:4])
+        started, cpu_before = time.perf_counter(), busy_seconds()
         child = subprocess.Popen(list(map(str, command)), stdout=output, stdin=subprocess.DEVNULL, env=environment)
         process = psutil.Process(child.pid)
         watcher = threading.Thread(target=watch)
@@ -55,7 +55,12 @@ def timed(command, limit, environment=None):
         ended.set()
         watcher.join()
         output.seek(0)
-        return Timing(seconds, peak / 1e6, output.read(), killed, sum(os.times()[2:4]) - cpu_before)
+        return Timing(seconds, peak / 1e6, output.read(), killed, busy_seconds() - cpu_before)
+
+
+def busy_seconds():
+    times = psutil.cpu_times()
+    return times.user + times.system
 
 
 def level_the_ground(command):
