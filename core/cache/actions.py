@@ -41,7 +41,7 @@ def plan_actions(
     wanted = engine.table(f"""
         SELECT key, _row AS position, if(is_delete, NULL, data) AS after
         FROM {records} JOIN (SELECT _row, {deletes} AS is_delete FROM {table.relation}) USING (_row)
-        WHERE is_delete OR _row NOT IN ({KeepOut(engine, connection, cached.id).rows_in(table)})
+        WHERE is_delete OR _row NOT IN ({KeepOut(engine, connection, cached).rows_in(table)})
         QUALIFY _row = max(_row) OVER (PARTITION BY key)
     """)
     if engine.count(wanted, "key IS NULL"):

@@ -20,6 +20,7 @@ class Lookup:
     # From some of its fields to a relation (key) of the records that its pipeline rejected. A key is null if unknown.
     rejected_keys: Callable[[Sequence[Column]], str] = lambda columns: "(SELECT NULL::VARCHAR AS key WHERE false)"
     identity: Callable[[], object] = object  # gives the same in two runs only if the records are the same
+    may_be_erased: bool = False  # Any of its rows may belong to an erased record.
 
 
 def one_match(engine: Engine, lookup: Lookup, keys: Sequence[str], *, last: bool) -> str:

@@ -11,8 +11,10 @@ from deltadesk.core.pipelines.relatives import Relatives
 from deltadesk.core.transforms.attach import AttachTransform
 
 
-def attached_by(relatives: Relatives, settings: Pipeline, parameters: Mapping[str, str], alias: str) -> dict[str, str]:
-    """For a lookup whose rows are attached: which of its fields stands for which of the finished record's."""
+def attached_by(
+    relatives: Relatives, settings: Pipeline, parameters: Mapping[str, str], alias: str
+) -> dict[str, str] | None:
+    """Which of a lookup's fields stands for which of the finished record's. None if its rows are not attached."""
     for index, step in enumerate(settings.transforms, 1):
         if isinstance(step, AttachTransform) and fold(step.lookup) == fold(alias):
             pairs = zip(map(fold, step.by), step.child_by or step.by, strict=True)
@@ -22,7 +24,7 @@ def attached_by(relatives: Relatives, settings: Pipeline, parameters: Mapping[st
                 for by, own in pairs
                 if is_on_top and not relatives.steps_may_set(settings, parameters, later, by)
             }
-    return {}
+    return None
 
 
 def named_by(lookup: PipelineFile, fields: Sequence[str]) -> PipelineFile:

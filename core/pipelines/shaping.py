@@ -1,6 +1,6 @@
 """A pipeline's lookups, source and transforms: everything before the cache write."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import astuple, replace
 from difflib import get_close_matches
@@ -10,10 +10,10 @@ from deltadesk.core.cache.admission import rejected_keys
 from deltadesk.core.cache.keeping_out import KeepOut
 from deltadesk.core.config.names import fold
 from deltadesk.core.engine.cell_sql import cell_of
-from deltadesk.core.engine.dataset import Dataset, Table
+from deltadesk.core.engine.dataset import SYSTEM_COLUMNS, Dataset, Table
 from deltadesk.core.engine.engine import Engine
 from deltadesk.core.engine.spellings.terms import Conventions
-from deltadesk.core.engine.sql import listed
+from deltadesk.core.engine.sql import listed, literal
 from deltadesk.core.errors import DeltaDeskError, SettingError, counted
 from deltadesk.core.expressions.scope import Lookup, Scope
 from deltadesk.core.findings.garbling import garbled_names
@@ -28,11 +28,12 @@ from deltadesk.core.steps.context import Frame, Ledger, RunContext
 from deltadesk.core.steps.errors import errors_query
 from deltadesk.core.steps.monitor import Monitor
 from deltadesk.core.steps.naming import EVERY_FIELD, holding, masked_fields
-from deltadesk.core.steps.problems import Problems
+from deltadesk.core.steps.problems import MASK, Problems
 from deltadesk.core.steps.skipping import Skipping
 from deltadesk.core.steps.step import Step
 from deltadesk.core.transforms.pipeline import PipelineTransform, add_up_child_steps
 
+_KEYLESS = "The row seems to be that of an erased record, but its key cannot be read. Remove it from the source"
 _ALIKE = 0.7  # as difflib measures it
 _Parameters = tuple[tuple[str, str], ...]
 _Link = Mapping[str, str] | None  # as `attached_by` gives it
@@ -46,8 +47,7 @@ class Shaper:
         self.run = run
         self._correct = correct
         self._stage = ""
-        self.keep_out: KeepOut | None = None  # set for a run that writes an object
-        self._orphans_out: KeepOut | None = None  # in an attached lookup, for the rows of erased parents
+        self.keep_out: KeepOut | None = None  # set for a run that writes an object, and for its attached lookups
         self._relatives: Relatives = outer._relatives if outer else Relatives(run.environment.folder)
         # A lookup's pipeline runs once, however many aliases and children name it.
         self._finished: dict[tuple[str, _Parameters], tuple[Lookup, LookupResult]] = outer._finished if outer else {}
@@ -65,7 +65,9 @@ class Shaper:
         source = pipeline.settings.source
         self.mask(pipeline)
         self._stage = self.run.frame.stage or source.title
-        self._run_lookups(pipeline, self.run.parameters, self.keep_out)
+        if self.keep_out and self.keep_out.keys and not self.run.frame.unnamed:
+            self.run = replace(self.run, frame=replace(self.run.frame, unnamed="garbled"))
+        self._run_lookups(pipeline, self.run.parameters, is_own=True)
         self._enter_scope(pipeline, Scope(conventions=source.conventions, sparse=source.omits_empty_fields))
         # A preview lacks the later steps, which may set a sensitive field.
         check = partial(self._check_sensitive, pipeline) if self.run.limit is None else None
@@ -82,37 +84,49 @@ class Shaper:
             records = step.finish(step.settle(with_declared_types(source, read.records, step)))
         return quiet.transform(pipeline, records)
 
-    def _quiet(self, *, rejects: bool = False) -> "Shaper":
-        ledger = Ledger(Problems(self.run.engine), lookups=[*self.run.ledger.lookups])
-        run = replace(self.run, frame=replace(self.run.frame, rejects=rejects), logged_errors=None)
+    def _quiet(self, *, lenient: bool = False) -> "Shaper":
+        ledger, scope = Ledger(Problems(self.run.engine), lookups=[*self.run.ledger.lookups]), self.run.frame.scope
+        frame = replace(self.run.frame, rejects=lenient, scope=replace(scope, sparse=scope.sparse or lenient))
+        run = replace(self.run, frame=frame, logged_errors=None)
         return self.continued_in(replace(run, ledger=ledger, log=NoLog(), monitor=Monitor(), skipping=Skipping()))
 
     def _sifted_and_corrected(self, pipeline: PipelineFile, dataset: Dataset, step: Step) -> Read:
-        dataset = self._without_erased(pipeline, 0, dataset, step)
-        for key in self.keep_out.keys if self.keep_out else ():
-            if self.keep_out and (keyed := self._with_key(pipeline, key, dataset)):
-                dataset = self.keep_out.sift_by(dataset, step, keyed, key)
-        return self._correct(dataset, step)
+        if not (self.keep_out and self.keep_out.keys):
+            return self._correct(dataset, step)
+        read = self._correct(self._sifted(pipeline, dataset, step, self.keep_out), step)
+        if read.corrected:  # A correction may have given a row an erased key.
+            read = replace(read, records=self._sifted(pipeline, read.records, step, self.keep_out.anew()))
+        if keyless := self.keep_out.keyless_in(read.as_written.top):
+            top = read.records.top
+            rows = step.engine.table(f"SELECT _row FROM {top.relation} WHERE _row IN ({keyless})")
+            step.forget(top, rows)
+            error = f"SELECT _row, NULL AS field, NULL AS value, {literal(_KEYLESS)} AS cause FROM {rows}"
+            step.flag(read.records, top, error, garbled=True)
+        return replace(read, as_written=_with_garbled_rows_masked(read.as_written, step))
 
-    def _with_key(self, pipeline: PipelineFile, key: Sequence[str], dataset: Dataset) -> Table | None:
-        """The source's records with a key that they get only later."""
-        from deltadesk.core.pipelines.key_steps import key_steps  # A plain run does without the compiler.
+    def _sifted(self, pipeline: PipelineFile, dataset: Dataset, step: Step, keep_out: KeepOut) -> Dataset:
+        """The source's records without the erased ones, even if they get their key only later."""
+        from deltadesk.core.pipelines import key_steps  # A plain run does without the compiler.
 
-        if steps := key_steps(self._relatives, pipeline, self.run.parameters, key):
-            quiet, source = self._quiet(rejects=True), steps.settings.source
+        dataset = keep_out.sift(dataset, step, self._may_change(pipeline, 0))
+        for key in keep_out.keys:
+            steps = key_steps.key_steps(self._relatives, pipeline, self.run.parameters, [*map(keep_out.own, key)])
+            if not steps:
+                continue
+            quiet, source = self._quiet(lenient=True), steps.settings.source
+            sound = key_steps.marked(step.engine, dataset.without(step.engine, step.engine.table(step.garbled)))
             with suppress(DeltaDeskError):  # The real steps say what is wrong.
-                with Step(quiet.run, source, "source", ("source",)) as step:
-                    typed = step.settle(with_declared_types(source, dataset, step))
-                return quiet.transform(steps, typed).top
-        return None
+                with Step(quiet.run, source, "source", ("source",)) as typing:
+                    typed = typing.settle(with_declared_types(source, sound, typing))
+                keyed = quiet.transform(steps, typed).top
+                if roots := keep_out.roots_in(keyed, key, typing):
+                    dataset = key_steps.without_rows_of(step, dataset, keyed, roots)
+        return dataset
 
-    def _without_erased(self, pipeline: PipelineFile, start: int, dataset: Dataset, step: Step) -> Dataset:
+    def _may_change(self, pipeline: PipelineFile, start: int) -> Callable[[str], bool]:
         """`start` is the first transform that is still to come."""
         later = pipeline.settings.transforms[start:]
-        may_change = partial(self._relatives.steps_may_set, pipeline.settings, self.run.parameters, later)
-        for keep_out in filter(None, (self.keep_out, self._orphans_out)):
-            dataset = keep_out.sift(dataset, step, may_change)
-        return dataset
+        return partial(self._relatives.steps_may_set, pipeline.settings, self.run.parameters, later)
 
     def transform(self, pipeline: PipelineFile, dataset: Dataset, start: int = 0) -> Dataset:
         for index, transform in enumerate(pipeline.settings.transforms[start:], start):
@@ -122,7 +136,9 @@ class Shaper:
                     dataset = self._through(self.run.fill(transform.pipeline), dataset, step)
                 else:
                     dataset = transform.apply(dataset, step)
-                dataset = step.finish(self._without_erased(pipeline, index + 1, dataset, step))
+                if self.keep_out:
+                    dataset = self.keep_out.sift(dataset, step, self._may_change(pipeline, index + 1))
+                dataset = step.finish(dataset)
         return dataset
 
     def _through(self, name: str, dataset: Dataset, outer: Step) -> Dataset:
@@ -157,17 +173,19 @@ class Shaper:
         finally:
             add_up_child_steps(outer)
 
-    def _run_lookups(self, pipeline: PipelineFile, parameters: Mapping[str, str], keep_out: KeepOut | None) -> None:
+    def _run_lookups(self, pipeline: PipelineFile, parameters: Mapping[str, str], *, is_own: bool) -> None:
         for entry in lookups_of(pipeline.settings):
             # Rows that a step attaches under a sensitive field are sensitive from the start.
             steps = (
                 one for one in pipeline.settings.transforms if fold(getattr(one, "lookup", "")) == fold(entry.alias)
             )
             hidden = any(one.sets(name) for one in steps for name in masked_fields(self.run.sensitive))
-            link = attached_by(self._relatives, pipeline.settings, parameters, entry.alias) if keep_out else None
+            link = attached_by(self._relatives, pipeline.settings, parameters, entry.alias) if self.keep_out else None
+            if link and (not is_own or self.run.frame.logged_as):  # It does not name the object's own fields.
+                link = {}
             self._finished_lookup(entry, parameters, [EVERY_FIELD] * hidden, link)
         for child in self._relatives.children(pipeline.settings, parameters):
-            self._run_lookups(child, child.parameters(parameters), None)
+            self._run_lookups(child, child.parameters(parameters), is_own=False)
 
     def _enter_scope(self, pipeline: PipelineFile, around: Scope) -> None:
         lookups = {}
@@ -238,7 +256,8 @@ class Shaper:
         link: _Link,
     ) -> tuple[Lookup, LookupResult]:
         """A context of its own keeps its counts, rejects, file and checkpoint apart from the run's."""
-        main = self.run
+        main, keep_out = self.run, self.keep_out.of_children(link) if self.keep_out and link is not None else None
+        may_be_erased = bool(keep_out and not all(keep_out.own(name) for key in keep_out.keys for name in key))
         run = RunContext.new(
             main.environment,
             main.engine,
@@ -253,11 +272,13 @@ class Shaper:
                 prefix=f"{main.frame.prefix}Lookup {alias} > ",
                 stage=self._stage,
                 logged_as=main.frame.logged_as or main.pipeline,
+                unnamed="all" if may_be_erased else "",
             ),
         )
         shaper = self.continued_in(run)
-        if link and self.keep_out:
-            pipeline, shaper._orphans_out = named_by(pipeline, [*link.values()]), self.keep_out.of_children(link)
+        shaper.keep_out = keep_out
+        if link:
+            pipeline = named_by(pipeline, [*link.values()])
         try:
             read = shaper.read(pipeline)
             dataset = shaper.transform(pipeline, read.records)
@@ -283,7 +304,24 @@ class Shaper:
             content = origin.file.sha256 if origin.file and is_the_file else _digest(main.engine, top)
             return pipeline.text, sorted(parameters.items()), [(c.name, c.type) for c in top.columns], content
 
-        return Lookup(alias, top, 0, source.omits_empty_fields, source.conventions, origin, lost, identity), result
+        sparse = source.omits_empty_fields
+        return Lookup(alias, top, 0, sparse, source.conventions, origin, lost, identity, may_be_erased), result
+
+
+def _with_garbled_rows_masked(dataset: Dataset, step: Step) -> Dataset:
+    """For the rejects, as such a row may hold an erased record or a piece of one."""
+    garbled = step.engine.table(step.garbled)
+
+    def masked(table: Table) -> Table:
+        masks = {
+            c.sql: f"if({c.sql} NOT NULL, '{MASK}', NULL)" if c.type == "VARCHAR" else "NULL" for c in table.columns
+        }
+        cells = (f"if(_root IN (FROM {garbled}), {mask}, {sql}) AS {sql}" for sql, mask in masks.items())
+        return replace(
+            table, relation=step.engine.view(f"SELECT {listed([SYSTEM_COLUMNS, *cells])} FROM {table.relation}")
+        )
+
+    return replace(dataset, top=dataset.top.map(masked)) if step.engine.count(garbled) else dataset
 
 
 def _digest(engine: Engine, table: Table) -> object:

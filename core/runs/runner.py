@@ -122,7 +122,7 @@ def _read(request: RunRequest, active: ActiveRun) -> tuple[Shaper, Read]:
     shaper = Shaper(run, with_corrections)
     if name := active.result.object:
         with run.environment.store.reading() as connection:
-            shaper.keep_out = KeepOut(run.engine, connection, find_object(connection, name).id)
+            shaper.keep_out = KeepOut(run.engine, connection, find_object(connection, name))
     source = shaper.read(pipeline)
     origin = source.records.origin
     if origin.chain is not None:

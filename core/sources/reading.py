@@ -112,7 +112,7 @@ def _reading(source: Source, dataset: Dataset, table: Table, column: Column, wan
 
 def _placed(error: TwoReadings, dataset: Dataset, table: Table, column: Column, step: Step) -> DeltaDeskError:
     origin = dataset.origin
-    hidden = with_sensitive(table, step.run.sensitive).column(column.name).sensitive
+    hidden = with_sensitive(table, step.run.sensitive).column(column.name).sensitive or step.run.frame.unnamed == "all"
     places = []
     for example in error.examples:
         text = text_of(column.sql, column.type)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from deltadesk.core.config.names import fill
 from deltadesk.core.engine.dataset import Dataset, Table
@@ -39,6 +39,8 @@ class Frame:
     rejects: bool = False  # whatever a step's own action on error is
     previews: bool = False  # Every step rejects, and notes where a run would abort.
     logged_as: str = ""  # in a lookup, the pipeline whose run it is part of
+    # Which rows may be an erased record's without telling, so that their errors give only the place and the cause.
+    unnamed: Literal["", "garbled", "all"] = ""
     given: Dataset | None = None  # the records that a child pipeline was passed
     scope: Scope = field(default_factory=Scope)
 

@@ -109,9 +109,12 @@ class Problems:
             """)
         )
 
-    def forget(self, step: int, roots: str) -> int:
-        """Delete a step's problems with the records in `roots`. Returns how many there were."""
-        return int(self._engine.value(f"DELETE FROM {self.relation} WHERE step = {step} AND _root IN (FROM {roots})"))
+    def forget(self, step: int, table: Table, rows: str) -> int:
+        """Delete a step's problems with `rows`, a query (_row), and their descendants. Returns how many there were."""
+        own = f"step = {step} AND type = {literal(table.type)} AND _row IN ({rows})"
+        below = ((child, f"SELECT _row FROM {child.relation} WHERE _parent IN ({rows})") for child in table.children)
+        count = int(self._engine.value(f"DELETE FROM {self.relation} WHERE {own}"))
+        return count + sum(self.forget(step, *one) for one in below)
 
     def roots(self, step: int) -> str:
         """A query for the top-level records with an error in this step."""

@@ -16,7 +16,7 @@ from deltadesk.core.logs.events import Series
 from deltadesk.core.results import Counters, Phase, StepResult
 from deltadesk.core.steps.context import Halted, Rejected, RunContext
 from deltadesk.core.steps.naming import with_log_keys, with_sensitive
-from deltadesk.core.steps.problems import errors_of
+from deltadesk.core.steps.problems import MASK, errors_of
 from deltadesk.core.steps.repeats import without_repeats
 from deltadesk.core.steps.summary import Tally, expand
 
@@ -89,6 +89,11 @@ class Step:
         """SQL that is true for a row whose record this step has not rejected."""
         return f"_root NOT IN ({self.run.problems.roots(self.index)})" if self.result.rejected else "true"
 
+    @property
+    def garbled(self) -> str:
+        """A query for the records of which this step can trust no field."""
+        return f"{self.run.problems.roots(self.index)} AND garbled"
+
     def say(self, event: str, message: str, *, log: str = "record") -> None:
         self.run.say(event, message, step=self.name, log=log, service=self._service)
 
@@ -141,14 +146,18 @@ class Step:
         garbled: bool = False,
         hidden: bool = False,
         worded: bool = False,
+        unnamed: bool = False,
     ) -> int:
         """Record an error or warning for each row of `query`, and return how many.
 
         `query` gives (_row, field, value, cause) about rows of `table`; field and value may be null. A cause is
         the same for every record that has it, so it holds no data. `garbled` says that none of the row's
         fields can be trusted, its key included. `hidden` masks the value whatever its field. `worded` says that
-        the cause is the steward's own message, which SYS.ERROR and SYS.WARNING then give alone.
+        the cause is the steward's own message, which SYS.ERROR and SYS.WARNING then give alone. `unnamed` is for rows
+        that may be an erased record's, of which nothing is kept.
         """
+        if unnamed := unnamed or self.run.frame.unnamed == "all" or (garbled and bool(self.run.frame.unnamed)):
+            query = f"SELECT * REPLACE (if(value IS NOT NULL, '{MASK}', NULL) AS value) FROM ({query})"
         found = self.engine.table(query, "found")
         if count := self.engine.count(found):
             named, log_keys = with_log_keys(dataset, table, self.audit.log_keys, self.run.key, self.run.sensitive)
@@ -159,7 +168,7 @@ class Step:
                 level=level,
                 table=named,
                 origin=dataset.origin,
-                log_keys=log_keys,
+                log_keys=() if unnamed else log_keys,
                 garbled=garbled,
                 hidden=hidden,
                 worded=worded,
@@ -174,11 +183,16 @@ class Step:
         self._flagged -= self.run.problems.withdraw(self.index, table.type, field, rows)
         self._errors_pending = bool(self.engine.count(self.run.problems.relation, errors_of(self.index)))
 
-    def leave_out(self, dataset: Dataset, roots: str) -> Dataset:
-        """Drop the records in `roots`, a relation (_root), with what was flagged on them and is not yet logged."""
+    def forget(self, table: Table, rows: str) -> None:
+        """Take back what was flagged on `rows`, a relation of `_row`s, and is not yet logged."""
         if not self._logged:
-            self._flagged -= self.run.problems.forget(self.index, roots)
+            self._flagged -= self.run.problems.forget(self.index, table, f"FROM {rows}")
             self._errors_pending = bool(self.engine.count(self.run.problems.relation, errors_of(self.index)))
+
+    def keep_out(self, dataset: Dataset, roots: str) -> Dataset:
+        """Drop the erased records in `roots`, a relation (_root)."""
+        self.forget(dataset.top, roots)
+        self.run.ledger.kept_out.append(dataset.only(self.engine, roots))
         self.account(filtered=self.engine.count(roots))
         return dataset.without(self.engine, roots)
 

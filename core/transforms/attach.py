@@ -186,7 +186,8 @@ class AttachTransform(TypeTransform):
         """)
         rows = replace(rows, relation=orphans)
         cause = about(link, f"The row belongs to no {table.type}")
-        return step.flag(replace(second, top=rows), rows, f"SELECT {cause} FROM {orphans}")
+        unnamed = self._lookup(step).may_be_erased
+        return step.flag(replace(second, top=rows), rows, f"SELECT {cause} FROM {orphans}", unnamed=unnamed)
 
     def _remedy(self, lookup: Lookup) -> str:
         options = ("allow_childless", "ignore_orphans")

@@ -1,5 +1,7 @@
 """An erasure reaches what other pipelines have of the record, and rows that are rejected before they have its key."""
 
+import json
+
 import pytest
 
 from deltadesk.core.rejects.values import Edit
@@ -33,6 +35,10 @@ CHILDREN = {
 
 def open_rejects(ws):
     return len(ws.workspace.rejects.find().page(0, 9))
+
+
+def reject_on_line(ws, line):
+    return next(reject for reject in ws.workspace.rejects.find().page(0, 9) if reject.place.endswith(f"line {line}"))
 
 
 @pytest.fixture
@@ -167,6 +173,113 @@ def test_the_attached_rows_of_an_erased_record_are_no_orphans(ws, by):
     if by == "id":  # Then the second table names the record by itself.
         ws.run("id,v\n2,Birch\n")
     assert (traces(ws, "Quillfeather", "5550001234", "Inkwell"), len(ws.cached())) == (set(), 1)
+
+
+@pytest.mark.parametrize(
+    ("rows", "action"),
+    [("x,1,Quillfeather,Inkwell", ""), ("x,1,Quillfeather,Inkwell", REJECT), ("1,x,Quill,Inkwell", REJECT)],
+)
+def test_a_broken_row_is_named_by_its_place_alone(ws, rows, action):
+    ws.pipeline(source=action)
+    ws.run("id,v,w\n1,Quillfeather,Inkwell\n2,Birch,b\n3,Alder,c\n4,Elm,d\n")
+    erase(ws, "1")
+    again = ws.run(f"id,v,w\n2,Birch,b\n3,Alder,c\n{rows}\n4,Elm,d\n", status="partial" if action else "failed")
+    assert "data.csv, line 4" in str(ws.events(again))
+    assert (len(ws.cached()), traces(ws, "Quill", "Inkwell")) == (3, set())
+
+
+@pytest.mark.parametrize(("key", "is_corrected"), [("", False), ("1x", True)])
+def test_a_row_that_had_no_key_at_the_erasure_is_known_again(ws, key, is_corrected):
+    ws.pipeline(source=f"types = {{ id = 'number' }}\n{REJECT}", cache=REJECT)
+    ws.run(PEOPLE)
+    source = f"id,v\n{key},Quillfeather\n2,Birch\n,Alder\n"
+    ws.run(source, status=None, accept=True)
+    if is_corrected:
+        ws.workspace.rejects.correct(reject_on_line(ws, 2).id, [Edit(0, "id", "1")])
+        ws.run(status="partial")
+    erase(ws, "1")
+    ws.run(status="partial")
+    assert (traces(ws, "Quillfeather"), open_rejects(ws), bool(traces(ws, "Alder"))) == (set(), 2, True)
+    ws.workspace.erasure.readmit(OBJECT, ws.workspace.cache.key_of(OBJECT, {"id": "1"}), "Withdrawn")
+    ws.run(status="partial")
+    assert traces(ws, "Quillfeather") and misfits(ws) == []
+
+
+def test_a_correction_of_the_key_does_not_bring_it_back(ws):
+    ws.pipeline(cache=REJECT)
+    ws.run(PEOPLE)
+    erase(ws, "1")
+    ws.run("id,v\n,Quill\n2,Birch\n", status="partial")
+    ws.workspace.rejects.correct(reject_on_line(ws, 2).id, [Edit(0, "id", "1")])
+    assert (ws.run().kept_out, ws.cached()) == (1, [{"id": "2", "v": "Birch"}])
+
+
+@pytest.mark.parametrize(("was", "now"), [("007", "7"), ("+4930123456", "4930123456.0")])
+def test_a_key_that_a_spreadsheet_took_for_a_number_is_kept_out_too(ws, was, now):
+    ws.pipeline()
+    ws.run(f"id,v\n{was},Quillfeather\n70,Birch\n")
+    erase(ws, was)
+    again = ws.run(f"id,v\n{now},Quillfeather\n70,Birch\n")
+    assert (again.kept_out, traces(ws, "Quillfeather")) == (1, set())
+    ws.workspace.erasure.readmit(OBJECT, ws.workspace.cache.key_of(OBJECT, {"id": was}), "Withdrawn")
+    assert (ws.run().kept_out, len(ws.cached())) == (0, 2)
+
+
+def test_another_record_whose_key_differs_only_in_zeros_stays(ws):
+    ws.pipeline(rest=step("map", "rename = { no = 'id' }"))
+    ws.run("no,v\n007,Quillfeather\n7,Birch\n")
+    erase(ws, "007")
+    assert ws.run("no,v\n007,Quillfeather\n7,Birch\n07,Alder\n").kept_out == 1
+    assert ws.run("no,v\n7,Birch\n07,Alder\n").kept_out == 0
+    assert [record["v"] for record in ws.cached()] == ["Birch", "Alder"]
+
+
+@pytest.mark.parametrize(("prefix", "is_alone"), [("", True), ("m_", False)])
+def test_a_child_is_kept_out_before_a_flatten_makes_it_a_record(ws, prefix, is_alone):
+    steps = step("map", "transaction_type = 'Member'\nfields = { id = 'no', m = 'n + 1' }", rejects=True)
+    steps += step("flatten", f"prefix = '{prefix}'") + step("map", f"rename = {{ {prefix}id = 'id' }}")
+    source = f"children = {{ members = 'Member' }}\ntypes = {{ n = 'number' }}\n{REJECT}"
+    ws.pipeline(kind="json", path="data.json", source=source, rest=steps)
+
+    def homes(n, birch=2):
+        quill, other = {"no": "1", "v": "Quillfeather", "n": n}, {"no": "2", "v": "Birch", "n": birch}
+        groups = [[quill], [other]] if is_alone else [[quill, other]]
+        return json.dumps([{"home": at, "members": members} for at, members in enumerate(groups)])
+
+    ws.run(homes(1))
+    erase(ws, "1")
+    assert ws.run(homes("Inkwell")).kept_out == 1
+    assert ws.run(homes(1, "x"), status="partial", accept=True).kept_out == 1
+    assert (open_rejects(ws), traces(ws, "Quillfeather", "Inkwell")) == (1, set())
+
+
+def test_all_rows_are_kept_out_whose_total_is_the_key(ws):
+    steps = GROUPING + step("filter", "transaction_type = 'Visit'\nkeep = \"kind = 'main'\"")
+    totals = "[{ name = 'id', function = 'first', of = 'card' }, { name = 'all', of = 'n' }]"
+    steps += step("aggregate", f"totals = {totals}\nkeep_children = false")
+    ws.pipeline(source=f"types = {{ n = 'number' }}\n{REJECT}", rest=steps)
+    rows = "no,kind,card,v,n\na,old,2,Quillfeather,{0}\na,main,1,Quillfeather,{0}\nb,old,1,Birch,1\nb,main,2,Birch,1\n"
+    ws.run(rows.format(1))
+    erase(ws, "1")
+    assert ws.run(rows.format("Inkwell")).kept_out == 1
+    assert ([record["id"] for record in ws.cached()], traces(ws, "Quillfeather", "Inkwell")) == (["2"], set())
+
+
+@pytest.mark.parametrize(("by", "own", "is_named"), [("v", "of_v", False), ("id", "holder", True)])
+def test_an_attached_row_that_may_be_the_erased_records_is_named_by_its_place_alone(ws, by, own, is_named):
+    renaming = step("map", "rename = { of_id = 'holder' }")
+    ws.pipeline("phones", path="phones.csv", key=None, source=f"types = {{ n = 'number' }}\n{REJECT}", rest=renaming)
+    attach = f"lookup = 'phones'\nby = ['{by}']\nchild_by = ['{own}']\nchild_type = 'Phone'\nchild_field = 'phones'"
+    ws.pipeline(rest="[[lookups]]\nalias = 'phones'\npipeline = 'phones'\n" + step("attach", attach, rejects=True))
+    phones = "of_id,of_v,n\n1,Quillfeather,5550001234\n2,Birch,5550009999\n"
+    ws.write("phones.csv", phones)
+    ws.run(PEOPLE)
+    erase(ws, "1")
+    ws.write("phones.csv", f"{phones}1,Quillfeather,Inkwell\n2,Birch,Twig\n")
+    said = str(ws.events(ws.run(status=None)))
+    ws.run("id,v\n2,Birch\n", status=None)
+    assert ("phones.csv, line 5" in said, "Twig" in said) == (True, is_named)
+    assert traces(ws, "Quillfeather", "5550001234", "Inkwell") == set()
 
 
 @pytest.mark.parametrize("kind", ["postgres", "mariadb"])

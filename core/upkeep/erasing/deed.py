@@ -282,5 +282,4 @@ def _without_key(engine: Engine, connection: sa.Connection, cached: CacheObject,
 
 
 def _is_key(connection: sa.Connection, cached: CacheObject, key: str) -> str:
-    digest = keeping_out.digest(literal(key), erased.salt_of(connection))
-    return f"fields = {literal(keeping_out.fields_text(cached.state.key))} AND digest = {digest}"
+    return keeping_out.is_entry_of(key, cached.state.key, erased.salt_of(connection))

@@ -12,7 +12,6 @@ from deltadesk.core.cache.decisions import decisions_parquet
 from deltadesk.core.cache.objects import CacheObject
 from deltadesk.core.cache.withheld import Decider, State, load_withheld
 from deltadesk.core.engine.engine import Engine
-from deltadesk.core.engine.sql import listed, literal
 from deltadesk.core.environment import Environment
 from deltadesk.core.findings.past import forget_records
 from deltadesk.core.policy.sensitive import Sensitivity
@@ -156,13 +155,12 @@ class Eraser:
 
     def _keep_out(self) -> None:
         engine, connection = self.engine, self.connection
-        digest = keeping_out.digest("key", erased.salt_of(connection))
-        pairs = (
-            f"({literal(keeping_out.fields_text(fields))}, {literal(key)})" for key, fields in self.traces.keys.items()
-        )
+        salt, (own, *others) = erased.salt_of(connection), self.traces.keys.items()
+        entries = [keeping_out.entries(*own, salt, self.traces.keyless)]
+        entries += (keeping_out.entries(*other, salt) for other in others)
         table = engine.table(f"""
             FROM {erased.erased_keys(engine, connection, self.cached.id)}
-            UNION SELECT fields, {digest} FROM (VALUES {listed(pairs)}) keys(fields, key) ORDER BY ALL
+            UNION FROM ({" UNION ALL ".join(entries)}) ORDER BY ALL
         """)
         parquet_tables.put(connection, erased.keys_parquet(self.cached.id), parquet_tables.pack(engine, table))
 

@@ -39,6 +39,7 @@ class Traces:
     is_cached: bool = False
     is_planned: bool = False  # whether a plan or a decision has it
     rejects: dict[str, list[str]] = field(default_factory=dict)  # their ids, by Parquet table
+    keyless: list[dict[str, str | None]] = field(default_factory=list)  # its rejected source rows without a key
     attachments: set[str] = field(default_factory=set)
     corrections: list[Correction] = field(default_factory=list)
     pipelines: list[str] = field(default_factory=list)  # the ids of those that have written the object
@@ -226,6 +227,10 @@ def _find_rejects(
             if by_key or traces.words.are_within(found):
                 traces.add_reject(parquet, reject, files)
                 values.update(texts_in(found))
+                for row in json.loads(source or "[]") if not by_key else ():
+                    lasting = {field: text for field, text in row["values"].items() if field not in row["ignored"]}
+                    if not row["order"][1] and lasting not in traces.keyless and traces.words.are_within(lasting):
+                        traces.keyless.append(lasting)
                 names.update([name] if name and MASK not in name else [])
     return values
 

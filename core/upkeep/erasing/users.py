@@ -71,7 +71,7 @@ def links_of(environment: Environment, subject: Subject) -> list[dict[str, str]]
     for version in stored_versions(environment, subject)[0]:
         for entry in lookups_of(version.settings):
             with suppress(SettingError):
-                links.append(attached_by(relatives, version.settings, subject.parameters, entry.alias))
+                links.append(attached_by(relatives, version.settings, subject.parameters, entry.alias) or {})
     return links
 
 
