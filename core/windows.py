@@ -1,6 +1,7 @@
 """The calls to Windows that Python's own library does not make. Import it on Windows only."""
 
 import ctypes
+import errno
 import sys
 from ctypes import wintypes
 from pathlib import Path
@@ -12,6 +13,7 @@ import msvcrt  # noqa: E402
 
 _SHARE_READ_AND_DELETE = 0x1 | 0x4
 _SHARING_VIOLATION = 32
+_FILE_ERRORS = {errno.ENOENT: (2, 3), errno.EACCES: (5, _SHARING_VIOLATION), errno.ENOSPC: (39, 112)}
 _EXTENDED_LIMITS, _LIMIT_PROCESS_MEMORY = 9, 0x100
 _PROCESS_FLAGS_OFFSET, _LONG_PATHS = 3, 0x80
 _ERROR_ICON = 0x10
@@ -29,6 +31,11 @@ def has_writer(path: Path) -> bool:
         return ctypes.get_last_error() == _SHARING_VIOLATION
     _winapi.CloseHandle(handle)
     return False
+
+
+def file_error_texts() -> dict[str, int]:
+    """Windows' own words, in the user's language, for what commonly befalls a file, each with its `errno`."""
+    return {ctypes.FormatError(code).rstrip("."): number for number, codes in _FILE_ERRORS.items() for code in codes}
 
 
 def has_lost_its_reader(descriptor: int) -> bool:

@@ -45,6 +45,10 @@ class ObjectInfo:
     changed: datetime | None
     edited: int  # records that an action wrote, and that no run has yet found to agree with the source
 
+    @property
+    def search_needs_accents(self) -> bool:
+        return self.records > reading.MOST_SEARCHED_WITHOUT_ACCENTS
+
 
 @dataclass(frozen=True)
 class FieldChange:

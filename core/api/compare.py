@@ -292,6 +292,7 @@ class Comparison:
         if pairs := [f"{c.left} = {c.right}" for c in columns if c.left and c.right and c.left != c.right]:
             yield "Matched columns", ", ".join(pairs)
         ignored = ["capitals"] * options.ignore_case + ["spaces"] * options.ignore_spaces
+        ignored += ["leading zeros"] * options.ignore_zeros
         ignored += [f"differences of up to {options.tolerance:f} in numbers"] * bool(options.tolerance)
         if ignored:
             yield "Values that agree", f"They are shown as {self.summary.right} has them."

@@ -10,7 +10,8 @@ from deltadesk.core.api.base import ApiPart
 from deltadesk.core.api.listing import ColumnInfo, Listing, Row
 from deltadesk.core.engine.engine import Engine
 from deltadesk.core.engine.paging import PagedQuery
-from deltadesk.core.engine.sql import listed, literal
+from deltadesk.core.engine.searching import holds
+from deltadesk.core.engine.sql import listed
 from deltadesk.core.errors import SettingError
 from deltadesk.core.pipelines.files import load_pipeline
 from deltadesk.core.store import parquet_tables, trail
@@ -64,7 +65,7 @@ class Gates(ApiPart):
                 remembered = load_bucket(engine, connection, _parquet(connection, bucket))
             return f"""
                 SELECT {listed(column.name for column in _COLUMNS)} FROM {remembered}
-                WHERE contains(lower(object_id), lower({literal(search)}))
+                WHERE {holds("object_id", search)}
                 ORDER BY run DESC, length(object_id), object_id
             """
 

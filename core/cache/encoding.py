@@ -12,7 +12,8 @@ from deltadesk.core.engine.cell_sql import cell_of
 from deltadesk.core.engine.dataset import Column, Table
 from deltadesk.core.engine.engine import Engine
 from deltadesk.core.engine.nesting import nested
-from deltadesk.core.engine.sql import listed, literal
+from deltadesk.core.engine.searching import holds
+from deltadesk.core.engine.sql import listed
 
 TAB = "chr(9)"
 
@@ -60,8 +61,8 @@ def as_stored(text: str) -> str:
 
 
 def containing(data: str, text: str) -> str:
-    """SQL that finds text in a stored record, whatever its letter case."""
-    return f"contains(lower({data}), lower({literal(as_stored(text))}))"
+    """SQL that finds text in a stored record."""
+    return holds(data, as_stored(text))
 
 
 def decode_values(data: str, slots: Sequence[int]) -> tuple[Any, ...]:

@@ -17,6 +17,8 @@ from deltadesk.core.store import records
 
 Check = Callable[[], None]
 
+# The store cannot ignore accents, and reading every record makes a search eight times slower.
+MOST_SEARCHED_WITHOUT_ACCENTS = 200_000
 _STORED = {"key": "VARCHAR", "data": "VARCHAR"}
 
 
@@ -34,8 +36,10 @@ def all_records(
 ) -> str:
     """A table (key, data) in key order: the records now, or as they were after the commit `as_of`.
 
-    It may lack those that `containing` would not find for `sought`.
+    It may lack those that `containing` would not find for `sought`, and in a large object those with other accents.
     """
+    if cached.records <= MOST_SEARCHED_WITHOUT_ACCENTS and sought.isascii():
+        sought = ""
     if as_of is not None and as_of < cached.expired:
         raise DeltaDeskError(
             f"The history of {cached.name} no longer goes back that far.", remedy="Choose a later run."

@@ -46,6 +46,7 @@ def compare(
     ignore: Annotated[list[str] | None, _names("--ignore", "COLUMN", "A column not to compare.")] = None,
     ignore_case: Annotated[bool, typer.Option("--ignore-case", help="Capitals make no difference.")] = False,
     ignore_spaces: Annotated[bool, typer.Option("--ignore-spaces", help="Spaces make no difference.")] = False,
+    ignore_zeros: Annotated[bool, typer.Option("--ignore-zeros", help="Leading zeros make no difference.")] = False,
     tolerance: Annotated[float, typer.Option(metavar="NUMBER", help="Numbers at most this far apart agree.")] = 0,
     output: Annotated[Path | None, typer.Option(metavar="FILE", help="Save as .xlsx, .html, .pdf or .txt.")] = None,
     as_json: JsonOption = False,
@@ -66,6 +67,7 @@ def compare(
             ignore_case,
             ignore_spaces,
             Decimal(str(tolerance)),
+            ignore_zeros,
         )
         with ExitStack() as stack:
             opened = stack.enter_context(closing(Workspace.open(workspace or stack.enter_context(Scratch()))))

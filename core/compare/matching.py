@@ -33,6 +33,7 @@ class Options:
     ignore_case: bool = False
     ignore_spaces: bool = False
     tolerance: Decimal = Decimal(0)  # Numbers that are at most this far apart agree.
+    ignore_zeros: bool = False  # in front of a code of digits
 
 
 @dataclass(frozen=True)

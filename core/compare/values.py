@@ -85,6 +85,8 @@ def _without_midnight(moment: str) -> str:
 def _forgiving(form: str, options: Options) -> str:
     if options.ignore_spaces:
         form = rf"nullif(regexp_replace({form}, '[\s\pZ]', '', 'g'), '')"
+    if options.ignore_zeros:
+        form = rf"regexp_replace({form}, '^0+(\d+)$', '\1')"
     return f"replace(lower({form}), 'ß', 'ss')" if options.ignore_case else form
 
 

@@ -14,6 +14,7 @@ from deltadesk.core.engine.engine import FIELD_SEPARATOR, Engine
 from deltadesk.core.engine.ordering import Scale, find_scale
 from deltadesk.core.engine.paging import Paged, WithOwnEngine, items_at
 from deltadesk.core.engine.progress import OnProgress
+from deltadesk.core.engine.searching import holds
 from deltadesk.core.engine.sql import listed, literal
 from deltadesk.core.errors import Cancelled
 
@@ -167,7 +168,7 @@ class Sheet(WithOwnEngine, Generic[T]):
             if wanted.blank:
                 conditions.append(f"coalesce(trim({text}), '') = ''")
             if wanted.containing:
-                conditions.append(f"contains(lower({text}), lower({literal(wanted.containing)}))")
+                conditions.append(holds(text, wanted.containing))
             if wanted.least or wanted.most:
                 conditions.append(self._scale(engine, copy, column).between(engine, wanted.least, wanted.most))
         return f"(FROM {_with_texts(copy, [*filters, *also])} WHERE {' AND '.join(conditions)})"

@@ -14,6 +14,7 @@ from deltadesk.core.cache.record_names import likely_names
 from deltadesk.core.engine import cells
 from deltadesk.core.engine.engine import Engine
 from deltadesk.core.engine.paging import PagedQuery
+from deltadesk.core.engine.searching import holds
 from deltadesk.core.engine.sql import listed, literal
 from deltadesk.core.environment import Environment
 from deltadesk.core.errors import SettingError
@@ -238,18 +239,17 @@ class RejectReader:
 
     def _containing(self, engine: Engine, pipeline: str, relation: str, search: str) -> str:
         """A query for the ids of the rejects that show this text. A hit in a masked value would confirm a guess."""
-        text = literal(search.lower())
         # This test is quick, but also finds masked values and the names in the stored JSON.
         likely = engine.table(f"""
             SELECT id, hidden, place, source, reasons FROM {relation}
-            WHERE contains(lower(concat(id, place, source, reasons)), {literal(cells.encode(search)[1:-1].lower())})
+            WHERE {holds("concat(id, place, source, reasons)", cells.encode(search)[1:-1])}
         """)
         hits = engine.table(f"""
             SELECT id, hidden, garbled, cell.key AS field FROM (
                 SELECT *, unnest(map_entries(own.values)) AS cell FROM (
                     SELECT id, hidden, list_contains(json_extract_string(reasons, '$[*].garbled'), 'true') AS garbled,
                            unnest(from_json(source, '{SOURCE_ROWS}')) AS own FROM {likely}))
-            WHERE contains(lower(cell.value), {text})
+            WHERE {holds("cell.value", search)}
         """)
         shown = [
             f"(hidden = {literal(hidden)} AND field = {literal(field)} AND NOT (garbled AND {bool(masked)}))"
@@ -257,7 +257,7 @@ class RejectReader:
             if field not in (masked := self.masked(pipeline, hidden))
         ]
         about = "concat_ws(' ', id, place, array_to_string(json_extract_string(reasons, '$[*].cause'), ' '))"
-        return f"""SELECT id FROM {likely} WHERE contains(lower({about}), {text})
+        return f"""SELECT id FROM {likely} WHERE {holds(about, search)}
                    UNION ALL SELECT id FROM {hits} WHERE {" OR ".join(shown) or "false"}"""
 
 

@@ -5,7 +5,7 @@ import pytest
 from deltadesk.core import DeltaDeskError
 from deltadesk.core.api.cache import FieldChange
 from deltadesk.core.api.runs import ChangeFilter
-from deltadesk.core.cache import landmarks, writer
+from deltadesk.core.cache import landmarks, reading, writer
 from deltadesk.core.store import parquet_tables
 from support.scratch import OBJECT, table
 
@@ -51,7 +51,9 @@ def test_each_count_of_a_run_opens_its_records(ws, monkeypatch):
     assert ws.workspace.runs.changed_fields(run.run) == {"v": 3}
 
 
-def test_search_finds_text_as_it_was_typed_in_any_letter_case(any_store):
+def test_search_finds_text_as_it_was_typed_in_any_letter_case(any_store, monkeypatch):
+    monkeypatch.setattr(reading, "MOST_SEARCHED_WITHOUT_ACCENTS", 0)
+
     def found(text, as_of=None):
         return [row[0] for row in values(any_store.workspace.cache.browse(OBJECT, text, as_of))]
 
@@ -61,6 +63,17 @@ def test_search_finds_text_as_it_was_typed_in_any_letter_case(any_store):
     assert {text: found(text) for text in wanted} == {text: [key] for text, key in wanted.items()}
     any_store.run("id,v\n1,x\n2,Müller\n", accept=True)
     assert (found("müller"), found("müller", first.run)) == (["2"], ["1"])
+
+
+def test_search_ignores_accents_unless_one_is_typed(ws):
+    ws.pipeline()
+    run = ws.run("id,v\n1,MÜLLER\n2,Muller (a.)\n3,Mullér\n4,Šťastný\n5,Miller (ab)\n")
+    wanted = {"muller": "123", "müller": "1", "STASTNY": "4", "r (a.)": "2"}
+    for search in (
+        lambda text: ws.workspace.cache.browse(OBJECT, text),
+        lambda text: ws.workspace.runs.changes(run.run, ChangeFilter(search=text)),
+    ):
+        assert {text: "".join(row[0] for row in values(search(text))) for text in wanted} == wanted
 
 
 @pytest.mark.parametrize("largest_indexed", [0, 100])

@@ -68,6 +68,12 @@ def test_capitals_spaces_and_small_differences_can_be_ignored(ws):
     assert [compared(ws, left, right, **one).summary.different for one in options] == [5, 4, 4, 4, 0]
 
 
+def test_keys_that_lost_their_zeros_can_be_matched(ws):
+    left, right = "id,v\n007,a\n000,0.5\n0A,c\n010,d\n", "id,v\n7,a\n0,0.5\nA,c\n10,x\n"
+    assert counts(compared(ws, left, right, key=("id",))) == (4, 4, 0, 0)
+    assert counts(compared(ws, left, right, key=("id",), ignore_zeros=True)) == (1, 1, 1, 2)
+
+
 def test_columns_and_the_key_are_matched_by_their_values(ws):
     crm = "No,Name,Open,Paid,Fax\n" + "".join(f"{n},Firm {n},{n % 2},{n // 20},f{n}\n" for n in range(100, 140))
     erp = "PAID1,OPEN1,NAME1,KUNNR\n" + "".join(f"{n // 20},{n % 2},Firm {n},{n}\n" for n in range(141, 101, -1))

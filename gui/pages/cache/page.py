@@ -219,6 +219,7 @@ class CachePage(Page):
         assert self._shown
         view, listing = self._shown
         found = f"{counted(listing.total, 'record')} found" + f", {listing.deleted:,} deleted" * bool(listing.deleted)
+        found += ", with accents as typed" * bool(view.search and view.info.search_needs_accents)
         self._count.setText(found if view.search or view.only_edited or view.as_of else "")
 
     def _find(self, name: str, key: Mapping[str, Any]) -> None:

@@ -41,13 +41,15 @@ class ComparePage(Page):
         self.toolbar.addWidget(self._pipeline)
         self.toolbar.addWidget(self._save)
         self._case, self._spaces = CheckBox("Ignore capitals"), CheckBox("Ignore spaces")
+        self._zeros = CheckBox("Ignore leading zeros")
         self._tolerance = TextField("Ignore differences in numbers up to", placeholder="0")
         self._tolerance.setValidator(QRegularExpressionValidator(QRegularExpression(r"[0-9]{0,9}([.,][0-9]{0,12})?")))
         self._tolerance.setFixedWidth(80)
         self._key = ElidedLabel("", "strong", name="Key")
         within = row(Label("Ignore differences in numbers up to"), self._tolerance, spacing=S)
         matching = Button("Columns and key…", self._ask_for_matches, hint="Say which columns belong together")
-        self._options = boxed(row(matching, self._key, STRETCH, self._case, self._spaces, within, spacing=L))
+        boxes = self._case, self._spaces, self._zeros
+        self._options = boxed(row(matching, self._key, STRETCH, *boxes, within, spacing=L))
         self._notes, self._results, self._empty = Banner("Notes"), Results(console), EmptyState()
         swap = Button("Swap the tables", self._swap, icon="arrows-left-right", kind="icon")
         self.body.addLayout(side_by_side({self._sides[0]: 1, swap: 0, self._sides[1]: 1}))
@@ -58,7 +60,7 @@ class ComparePage(Page):
             side.failed.connect(self._fail)
         self._pause = timer(self, _PAUSE_MILLISECONDS, self._compare)
         self._tolerance.textEdited.connect(lambda: self._pause.start())
-        for box in (self._case, self._spaces):
+        for box in boxes:
             box.clicked.connect(lambda: self._compare())
         self._read()
 
@@ -110,6 +112,7 @@ class ComparePage(Page):
             self._matches,
             ignore_case=self._case.isChecked(),
             ignore_spaces=self._spaces.isChecked(),
+            ignore_zeros=self._zeros.isChecked(),
             tolerance=tolerance,
         )
         self._wait("hourglass", "Comparing…", "", Button("Cancel", self._cancel))

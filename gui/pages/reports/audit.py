@@ -95,6 +95,9 @@ class AuditSection(QWidget):
             self._run, document = found
             self._view.show_document(document)
 
+        if self._run and self._run.run != number:
+            self._run = None
+            self._view.empty()
         if number:
             self._page.load(lambda: (workspace.runs.get(number), workspace.reports.audit(number)), show, "report")
 

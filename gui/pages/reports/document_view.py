@@ -30,6 +30,12 @@ class DocumentView(QWidget):
         self._area.setAccessibleName("Pages of the report")
         self.setLayout(column(self._area))
 
+    def empty(self) -> None:
+        """While another report loads, or if it cannot, this one must not pass for it."""
+        self._shown = None
+        self._sheet.hide()
+        self._area.verticalScrollBar().setValue(0)
+
     def show_document(self, document: Document) -> None:
         before, self._shown = self._shown, document
         if before and (before.sections, before.subtitle, before.head) == (

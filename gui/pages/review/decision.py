@@ -16,6 +16,7 @@ class Decision:
     fields: set[str] = field(default_factory=set)  # left out
     findings: set[str] = field(default_factory=set)  # left out
     reach: Reach | None = field(default_factory=Reach)  # the records that those two touch; None until it is known
+    accepted: set[str] = field(default_factory=set)  # findings
     normal: set[str] = field(default_factory=set)
     note: str = ""
 

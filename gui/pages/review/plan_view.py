@@ -4,7 +4,7 @@ from PySide6.QtWidgets import QWidget
 
 from deltadesk.core.errors import counted
 from deltadesk.core.requests import ApplyRequest
-from deltadesk.core.results import Finding, Kind, RunResult, Status, Synced, WaitingPlan
+from deltadesk.core.results import Finding, Kind, Objection, RunResult, Status, Synced, WaitingPlan
 from deltadesk.core.version_names import version_name
 from deltadesk.gui.console import Console
 from deltadesk.gui.pages.review.decision import Decision
@@ -20,7 +20,7 @@ from deltadesk.gui.widgets.layout import STRETCH, boxed, column, row
 from deltadesk.gui.widgets.notices import Banner
 from deltadesk.gui.widgets.overflow import Overflow
 from deltadesk.gui.widgets.same_record import same_record_buttons
-from deltadesk.gui.widgets.text import ElidedLabel, tip
+from deltadesk.gui.widgets.text import ElidedLabel, Label, tip
 from deltadesk.gui.wording import approval, assignments, moment
 
 _CHOICES = (
@@ -42,6 +42,7 @@ class PlanView(QWidget):
         self._lost_columns, self._changes = LostColumns(console), PlanChanges(console)
         self._no_records = boxed(column(STRETCH))
         self._note = note_field()
+        self._undecided = Label("", "muted", name="Still to decide")
         self._discard = Button("Discard…", self._ask_to_discard, kind="danger", writes=True)
         self._write = Button("Write", self._apply, icon="check", kind="primary", writes=True)
         self._save = SaveChanges(console)
@@ -56,7 +57,7 @@ class PlanView(QWidget):
             column(
                 row(self._title, self._facts, *links, self._save, spacing=M, grow=self._facts),
                 body,
-                row(self._note, self._discard, self._write, grow=self._note),
+                row(self._note, self._undecided, self._discard, self._write, grow=self._note),
                 spacing=S + 2,
                 grow=body,
             )
@@ -95,14 +96,14 @@ class PlanView(QWidget):
         options = [("leave out", "Leave out")] * plan.divisible + [("normal", "Normal here")] * finding.holds
         if plan.out_of_date or plan.needs_colleague or not options:
             return buttons
-        choice = Select(f"Decision on: {finding.sentence}", [("accept", "Accept"), *options])
+        undecided = [("", "Decide…")] * finding.holds  # Both answers last, so neither is given unasked.
+        choice = Select(f"Decision on: {finding.sentence}", [*undecided, ("accept", "Accept"), *options])
         choice.setToolTip(tip(_CHOICES))
-        choice.set_value(
-            "leave out" if finding.id in decision.findings else "normal" if finding.id in decision.normal else "accept"
-        )
+        answers = {"accept": decision.accepted, "leave out": decision.findings, "normal": decision.normal}
+        choice.set_value(next((answer for answer, chosen in answers.items() if finding.id in chosen), ""))
 
         def decide() -> None:
-            for chosen, answer in ((decision.findings, "leave out"), (decision.normal, "normal")):
+            for answer, chosen in answers.items():
                 (chosen.add if choice.value() == answer else chosen.discard)(finding.id)
             self._changes.find_reach()
 
@@ -110,8 +111,7 @@ class PlanView(QWidget):
         return [*buttons, choice]
 
     def _explain(self, plan: WaitingPlan) -> None:
-        result, said = plan.result, {finding.kind for finding in plan.result.findings if finding.holds}
-        reasons = [objection.reason for objection in result.objections if objection.rule not in said]
+        result, reasons = plan.result, [objection.reason for objection in _beside_findings(plan.result)]
         if plan.out_of_date:
             again = [Button("Run again", lambda: self._console.start(plan.again, result.pipeline), writes=True)]
             title = "This plan is out of date, and can no longer be written."
@@ -143,7 +143,11 @@ class PlanView(QWidget):
         marking = (
             "Wait for the work on the selection to end." if self._changes.busy and not result.kind.is_upkeep else ""
         )
-        self._write.unavailable(busy or plan.out_of_date or marking)
+        decided = self._decision.accepted | self._decision.findings | self._decision.normal
+        suspects = sum(finding.holds and finding.id not in decided for finding in result.findings)
+        undecided = f"Decide on {counted(suspects, 'suspect finding')} first." if suspects else ""
+        self._undecided.say("" if plan.out_of_date or plan.needs_colleague else undecided)
+        self._write.unavailable(busy or plan.out_of_date or undecided or marking)
         self._discard.unavailable(busy)
         self._discard.rename("Discard" if plan.out_of_date else "Discard…")  # Nothing is lost, so it does not ask.
 
@@ -154,8 +158,19 @@ class PlanView(QWidget):
         self._console.go(Route("run", run=self._result.run, tab=tab))
 
     def _apply(self) -> None:
-        self._console.start(self._decision.request(self._result.run or 0), self._result.pipeline)
-        self._name_the_effect()
+        result, request = self._result, self._decision.request(self._result.run or 0)
+
+        def apply() -> None:
+            self._console.start(request, result.pipeline)
+            self._name_the_effect()
+
+        # An objection without a finding, such as to mass deletes, has no choice beside it.
+        reasons = [objection.reason for objection in _beside_findings(result) if objection.rule != "review"]
+        if reasons and not request.leaves_out:
+            title = f"Apply the plan of run {result.run}?"
+            confirm(self, title, "\n\n".join(reasons), approval(result), apply, danger=True)
+        else:
+            apply()
 
     def _ask_to_discard(self) -> None:
         console, result, note = self._console, self._result, self._decision.note
@@ -176,6 +191,11 @@ class PlanView(QWidget):
         again = " The next run proposes whatever the source then asks for." if comes_again else ""
         title = f"Discard the plan of run {result.run}?"
         confirm(self, title, f"Nothing is written.{again}", "Discard the plan", discard, danger=True)
+
+
+def _beside_findings(result: RunResult) -> list[Objection]:
+    said = {finding.kind for finding in result.findings if finding.holds}
+    return [objection for objection in result.objections if objection.rule not in said]
 
 
 def _facts(result: RunResult) -> str:

@@ -30,13 +30,14 @@ class LogPanel(RunPanel):
             self.view.refresh()
         else:
             self._run = result.run
+            self.view.table.show_rows([], [])
             self.view.filters.show_only(result.pipeline, result.run)
 
 
 class ReportPanel(RunPanel):
     def __init__(self, console: Console) -> None:
         super().__init__(console)
-        self._view = DocumentView()
+        self._view, self._run = DocumentView(), 0
         self.setLayout(column(self._view))
 
     @staticmethod
@@ -45,6 +46,9 @@ class ReportPanel(RunPanel):
 
     def show_run(self, result: RunResult) -> None:
         workspace = self.console.workspace
+        if result.run != self._run:
+            self._run = result.run or 0
+            self._view.empty()
         self.console.tasks.run(
             self, lambda: workspace.reports.audit(result.run or 0), self._view.show_document, key="run"
         )

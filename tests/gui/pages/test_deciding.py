@@ -22,6 +22,10 @@ def test_a_finding_is_left_out_listed_and_taken_back(ws, open_window):
     held = ws.run(suppliers(sorted(ACCOUNTS), "Newport"), status="held")
     slipped, renamed = held.findings
     ui = open_window(ws.workspace, "review")
+    write = ui.find(f"Write {held.planned.overall.successful} changes")
+    assert (write.isEnabled(), ui.text("Still to decide")) == (False, "Decide on 1 suspect finding first.")
+    ui.select(f"Decision on: {slipped.sentence}", "Accept")
+    assert write.isEnabled()
     ui.click(renamed.sentence)
     assert ui.column("Planned changes", "town") == ["Oldham → Newport"] * 10
     ui.select(f"Decision on: {slipped.sentence}", "Leave out")

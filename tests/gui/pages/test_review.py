@@ -18,7 +18,9 @@ def test_from_a_held_run_to_a_partial_approval(ws, open_window):
     ui.click("Review…")
     assert "delete 17 of 20 records" in ui.text("Why it waits")
     assert (ui.text("Changes by field"), ui.text("Review count")) == ("Updates by field: v 2", "1")
-    ui.find("Write 20 changes")
+    ui.click("Write 20 changes")
+    ui.sees("Apply the plan of run 2?")
+    ui.click("Cancel")
     ui.select("Kind of change", "Updated (2)")
     assert ui.column("Planned changes", "v") == ["a → b", "a → c"]
     ui.click_row("Planned changes", 1)

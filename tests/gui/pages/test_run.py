@@ -4,6 +4,7 @@ from deltadesk.core.cache.writer import one_writer
 from deltadesk.core.requests import RunRequest
 from deltadesk.core.steps.monitor import Monitor
 from deltadesk.core.store.tables import records
+from deltadesk.gui.pages.run.tabs import ReportPanel
 from deltadesk.gui.routes import Route
 from support.counters import detection, sync
 from support.scratch import OBJECT, REJECT, table
@@ -193,3 +194,13 @@ def test_a_held_run_opens_with_its_findings_even_if_the_last_run_was_enlarged(ws
     ui.click("Give the tabs the whole page")
     ui.go(Route("run", run=held.run))
     assert held.findings[0].sentence in ui.text("Findings")
+
+
+def test_a_report_does_not_pass_for_the_next_runs_while_that_loads(ws, open_window):
+    ws.pipeline()
+    first, second = ws.run(table([1])), ws.run(table([1, 2]))
+    ui = open_window(ws.workspace, Route("run", run=first.run, tab="report"))
+    sheet = ui.find("Report")
+    ui.window.findChild(ReportPanel).show_run(second)
+    assert not sheet.isVisible()
+    assert "run 2" in ui.text("Report").lower()
