@@ -42,6 +42,9 @@ def main() -> int:
         sys.exit("There is no display to open the console on. The command deltadesk does the same work without one.")
     keep_fault_log()
     try:
+        from deltadesk.gui.housekeeping import import_quickly
+
+        import_quickly()
         from deltadesk.gui.tray import wake_hidden_console
 
         if not arguments.folder and wake_hidden_console():
@@ -68,8 +71,10 @@ def start(folder: Path | None, preferences_file: Path | None = None) -> "MainWin
     """Show the window. The workspace opens behind it."""
     from PySide6.QtWidgets import QApplication
 
+    from deltadesk.gui.housekeeping import Housekeeper, import_quickly
+
+    import_quickly()
     from deltadesk.core.workspace import Workspace
-    from deltadesk.gui.housekeeping import Housekeeper
     from deltadesk.gui.preferences import Preferences
     from deltadesk.gui.window import MainWindow
 

@@ -4,13 +4,18 @@ import builtins
 import gc
 import sys
 
-from PySide6.QtCore import QObject
-
-from deltadesk.gui.widgets.controls import timer
+from PySide6.QtCore import QObject, QTimer
 
 # Qt takes Python's lock for each call into Python, hundreds of times in one repaint, and a busy task makes each wait.
 _SWITCH_SECONDS = 0.0002
 _MANY_MODULES = 20
+
+
+def import_quickly() -> None:
+    """Call it before the console's modules are imported. `Housekeeper` then sees to the garbage."""
+    gc.disable()
+    # PySide reads the source of every module that is imported, for an option that the console does not use.
+    builtins.__import__ = getattr(builtins, "__orig_import__", builtins.__import__)
 
 
 class Housekeeper(QObject):
@@ -20,10 +25,10 @@ class Housekeeper(QObject):
         super().__init__(parent)
         sys.setswitchinterval(_SWITCH_SECONDS)
         gc.disable()
-        # PySide reads the source of every module that is imported, for an option that the console does not use.
-        builtins.__import__ = getattr(builtins, "__orig_import__", builtins.__import__)
         self._modules = 0
-        timer(self, 250, self._collect, repeat=True).start()
+        timer = QTimer(self)
+        timer.timeout.connect(self._collect)
+        timer.start(250)
 
     def _collect(self) -> None:
         if len(sys.modules) > self._modules + _MANY_MODULES:

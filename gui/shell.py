@@ -43,7 +43,7 @@ class Shell(QWidget):
         console.touched.connect(self._on_touched)
         console.live.began.connect(self._count_own_runs)
         console.live.ended.connect(self._on_run_ended)
-        self._watcher = Watcher(console)
+        self.watcher = Watcher(console)
         self._triggers: Triggers | None = None
         console.tasks.run(self, lambda: _guide_for(console.workspace.folder), self._add_guide)
         QShortcut(QKeySequence("F5"), self, lambda: console.touch(Touched()))
@@ -69,7 +69,7 @@ class Shell(QWidget):
             self.leave(proceed)
 
     def stop(self) -> None:
-        self._watcher.stop()
+        self.watcher.stop()
         self.cancel_runs()
 
     def prepare_pages(self, names: Sequence[str] = ("run", *PAGES)) -> None:

@@ -15,14 +15,13 @@ class Watcher(QObject):
         super().__init__(console)
         self._console = console
         self._stamp: object = None
-        self._timer = timer(self, POLL_MILLISECONDS, self._poll)
-        self._poll()
+        self._timer = timer(self, POLL_MILLISECONDS, self.poll)
 
     def stop(self) -> None:
         self._timer.stop()
         self._console.tasks.drop(self, "stamp")
 
-    def _poll(self) -> None:
+    def poll(self) -> None:
         workspace = self._console.workspace
         self._console.tasks.run(self, lambda: workspace.runs.stamp(), self._compare, self._compare, key="stamp")
 

@@ -112,7 +112,6 @@ class MainWindow(QMainWindow):
         console.reopen_asked.connect(lambda then: self._after_runs(lambda: self.open(workspace.folder, then)))
         console.open_asked.connect(lambda folder: self._after_leaving(lambda: self.open(folder)))
         self.shell = Shell(console)
-        self.tray.follow(console)
         self.shell.sidebar.switch_asked.connect(lambda: self._after_leaving(self._show_welcome))
         self.shell.sidebar.help_asked.connect(self.show_help)
         self.setCentralWidget(self.shell)
@@ -248,6 +247,8 @@ class MainWindow(QMainWindow):
     def _settle_in(self, shell: Shell) -> None:
         """What the first page should not wait for."""
         if shell is self.shell:
+            shell.watcher.poll()
+            self.tray.follow(shell.console)
             self._serve(shell)
             shell.count_reviews()
             self.settled.emit()

@@ -9,9 +9,7 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy as sa
 
 from deltadesk.core.api.base import ApiPart
-from deltadesk.core.api.drafts import Drafts
 from deltadesk.core.config.names import with_any_date
-from deltadesk.core.config.saving import render
 from deltadesk.core.errors import DeltaDeskError, SettingError
 from deltadesk.core.pipelines.files import (
     PipelineFile,
@@ -106,6 +104,8 @@ class Pipelines(ApiPart):
 
     def check_values(self, name: str, values: Mapping[str, Any]) -> DeltaDeskError | None:
         """Check settings that are not saved yet."""
+        from deltadesk.core.config.saving import render
+
         try:
             pipeline_path(self._access.folder, name)
             self._check(pipeline_from_text(name, render(values)))
@@ -115,12 +115,16 @@ class Pipelines(ApiPart):
 
     def create(self, name: str, values: Mapping[str, Any]) -> None:
         """Only a pipeline that can run. `Drafts.create` takes any."""
+        from deltadesk.core.api.drafts import Drafts
+
         if error := self.check_values(name, values):
             raise error
         Drafts(self._access).create(name, values)
 
     def follow_dated_names(self, name: str, given: Path | None = None) -> str:
         """Save `pattern_to_follow` as the source's file, and return it."""
+        from deltadesk.core.api.drafts import Drafts
+
         drafts, folder = Drafts(self._access), self._access.folder
         version = drafts.saved(name)
         given = given.relative_to(folder) if given and given.is_relative_to(folder) else given

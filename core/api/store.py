@@ -9,7 +9,6 @@ import sqlalchemy as sa
 
 from deltadesk.core.api.base import ApiPart
 from deltadesk.core.cache.objects import all_objects
-from deltadesk.core.config.saving import open_document, save_document
 from deltadesk.core.config.workspace import WORKSPACE_FILE
 from deltadesk.core.connections.database_folder import STORE_FILE
 from deltadesk.core.errors import DeltaDeskError
@@ -55,6 +54,8 @@ class StoreApi(ApiPart):
 
     def move_to(self, connection: str, progress: Callable[[int], None] = lambda rows: None) -> None:
         """Copy the whole store to an empty one, and use that from now on. The old one stays as it is, unused."""
+        from deltadesk.core.config.saving import open_document, save_document  # The first page needs no TOML writer.
+
         environment = self._environment
         path = environment.folder / WORKSPACE_FILE
         if environment.store.path is None:

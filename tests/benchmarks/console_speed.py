@@ -118,6 +118,15 @@ def timed(window, action, done=lambda: True):
     return (time.perf_counter() - started) * 1000
 
 
+def jump(table, place):
+    """Milliseconds until the rows at `place` are painted. The columns' profiles may be on their way meanwhile."""
+    started = time.perf_counter()
+    table.scroll_to(place)
+    wait_until(lambda: table.model.item(place))
+    table.view.viewport().repaint()
+    return (time.perf_counter() - started) * 1000
+
+
 def write_export(path, rows, day):
     texts = ", ".join(f"md5(n || '{column}')[:10] AS text_{column}" for column in range(10))
     changing = f"CASE WHEN n % 100 = 1 THEN -{day} ELSE n END"
@@ -149,13 +158,13 @@ def in_the_window(folder, rows, rounds):
         yield f"Opening {name}, the first time", visits[0][name], 300, 100, "ms"
         yield f"Opening {name} again", statistics.median(visit[name] for visit in visits[1:]), 300, 100, "ms"
 
-    places = random.Random(1).sample(range(rows - 50), 20)
+    places = random.Random(1).sample(range(rows - 50), 60)
     for title, route in (("the object", Route("cache", object=OBJECT)), ("a run's changes", Route("run", run=1))):
         timed(window, partial(console.go, route))
         table = next(table for table in window.findChildren(PagedTable) if table.isVisible())
         assert table.total == rows
-        jumps = [timed(window, partial(table.scroll_to, place), partial(table.model.item, place)) for place in places]
-        yield f"Slowest of {len(places)} jumps in {title}", max(jumps), 300, 100, "ms"
+        jumps = [jump(table, place) for place in places]
+        yield f"Slowest of {len(jumps)} jumps in {title}", max(jumps), 300, 100, "ms"
 
     timed(window, partial(console.go, Route("settings")))
     switches = [timed(window, partial(console.preferences.set_theme, name)) for name in ("dark", "light") * rounds]

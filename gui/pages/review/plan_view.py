@@ -165,10 +165,10 @@ class PlanView(QWidget):
             self._name_the_effect()
 
         # An objection without a finding, such as to mass deletes, has no choice beside it.
-        reasons = [objection.reason for objection in _beside_findings(result) if objection.rule != "review"]
-        if reasons and not request.leaves_out:
+        answered = {"review", "deletes"} if request.leave_out_deletes else {"review"}
+        if reasons := [objection.reason for objection in _beside_findings(result) if objection.rule not in answered]:
             title = f"Apply the plan of run {result.run}?"
-            confirm(self, title, "\n\n".join(reasons), approval(result), apply, danger=True)
+            confirm(self, title, "\n\n".join(reasons), self._write.text(), apply, danger=True)
         else:
             apply()
 

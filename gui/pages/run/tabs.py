@@ -114,4 +114,4 @@ def _most_telling(result: RunResult) -> str:
         return "gate"
     if result.status in (Status.FAILED, Status.INTERRUPTED):
         return "log"
-    return "changes" if result.object else "log" if result.status == Status.RUNNING else "report"
+    return "changes" if result.object is not None else "log" if result.status == Status.RUNNING else "report"
