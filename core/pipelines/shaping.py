@@ -136,7 +136,9 @@ class Shaper:
                     dataset = self._through(self.run.fill(transform.pipeline), dataset, step)
                 else:
                     dataset = transform.apply(dataset, step)
-                if self.keep_out:
+                if self.keep_out and transform.kind == "attach":  # A later Flatten may make records of its rows.
+                    dataset = self._sifted(_from_step(pipeline, index + 1, dataset), dataset, step, self.keep_out)
+                elif self.keep_out:
                     dataset = self.keep_out.sift(dataset, step, self._may_change(pipeline, index + 1))
                 dataset = step.finish(dataset)
         return dataset
@@ -306,6 +308,14 @@ class Shaper:
 
         sparse = source.omits_empty_fields
         return Lookup(alias, top, 0, sparse, source.conventions, origin, lost, identity, may_be_erased), result
+
+
+def _from_step(pipeline: PipelineFile, start: int, dataset: Dataset) -> PipelineFile:
+    """As if `dataset` were its source."""
+    settings = pipeline.settings
+    source = settings.source.model_copy(update={"types": {}, "transaction_type": dataset.top.type})
+    rest = settings.model_copy(update={"source": source, "transforms": settings.transforms[start:]})
+    return replace(pipeline, settings=rest)
 
 
 def _with_garbled_rows_masked(dataset: Dataset, step: Step) -> Dataset:

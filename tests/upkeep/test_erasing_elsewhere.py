@@ -253,6 +253,18 @@ def test_a_child_is_kept_out_before_a_flatten_makes_it_a_record(ws, prefix, is_a
     assert (open_rejects(ws), traces(ws, "Quillfeather", "Inkwell")) == (1, set())
 
 
+def test_an_attached_row_is_kept_out_before_a_flatten_makes_it_a_record(ws):
+    ws.pipeline("members", path="members.csv", key=None)
+    steps = step("attach", "lookup = 'm'\nby = ['home']\nchild_type = 'Member'\nchild_field = 'members'")
+    steps += step("map", "transaction_type = 'Member'\nfields = { m = 'n::INTEGER' }") + step("flatten", "")
+    ws.pipeline(rest=f"[[lookups]]\nalias = 'm'\npipeline = 'members'\n{steps}")
+    ws.write("members.csv", "home,id,v,n\na,1,Quillfeather,1\na,2,Birch,1\n")
+    ws.run("home,town\na,Leeds\n")
+    erase(ws, "1")
+    ws.write("members.csv", "home,id,v,n\na,1,Quillfeather,Inkwell\na,2,Birch,1\n")
+    assert (ws.run().kept_out, len(ws.cached()), traces(ws, "Quillfeather", "Inkwell")) == (1, 1, set())
+
+
 def test_all_rows_are_kept_out_whose_total_is_the_key(ws):
     steps = GROUPING + step("filter", "transaction_type = 'Visit'\nkeep = \"kind = 'main'\"")
     totals = "[{ name = 'id', function = 'first', of = 'card' }, { name = 'all', of = 'n' }]"
