@@ -40,7 +40,7 @@ def is_rule(row: Row) -> bool:
     if not all(map(_RULE.fullmatch, map(str.strip, row))):
         return False
     cells = filled(row)
-    return any(_STROKE.search(cell) or (cell == "--" and len(cells) > 1) for cell in cells)
+    return any(_STROKE.search(cell) or (cell.strip(":") == "--" and len(cells) > 1) for cell in cells)
 
 
 @lru_cache(maxsize=_CELLS_REMEMBERED)

@@ -32,8 +32,8 @@ ANY_NUMBER = r"-?[0-9]+(?:[.,:/'-][0-9]+)*-?"
 _WILDCARDS = {"*": ".*", "#": ANY_NUMBER, "[*]": r"\*", "[#]": "#"}
 _BY_POSITION = re.compile(r"column_([1-9]\d*)")
 _PERIOD = re.compile(r"(?:19|20)\d\d(?:[-/]\d\d?)?|\d\d?[./](?:19|20)\d\d")
-# Tabs, line breaks, the NULs that pad fixed-width exports, and the end-of-file mark of old programs.
-_CONTROLS = "\t\n\r\0\x1a"
+# Tabs, line and page breaks, the NULs that pad fixed-width exports, and the end-of-file mark of old programs.
+_CONTROLS = "\t\n\r\f\0\x1a"
 # Marks without width, such as the byte order mark of a file that was appended.
 _MARKS = "\u200b\u200e\u200f\u202a\u202c\u202d\u2060\ufeff"
 SPACES = _CONTROLS + _MARKS + " \u00a0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
@@ -381,8 +381,11 @@ def _has_label(row: Row) -> bool:
 
 
 def _looks_like_names(row: Row) -> bool:
+    """Several years may be names, as in a pivot table."""
     cells = filled(row)
-    return len(set(cells)) * 2 > len(cells) and not any(is_value(cell) or cell.endswith(":") for cell in cells)
+    values = [cell for cell in cells if is_value(cell)]
+    has_values = len(values) == 1 or values != sorted(set(filter(_PERIOD.fullmatch, values)))
+    return len(set(cells)) * 2 > len(cells) and not has_values and not any(cell.endswith(":") for cell in cells)
 
 
 def _value_places(header: Row, body: Sequence[Row]) -> list[int]:

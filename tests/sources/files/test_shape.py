@@ -426,7 +426,7 @@ def test_a_sum_in_any_words_is_left_out_far_down_a_table(read):
     assert len(read("".join(["id,name,city,amount\n", *rows[:150], "Übertrag,,,300\n", *rows[150:]])).records) == 300
 
 
-@pytest.mark.parametrize("row", ["Closing balance,,,1060.75", "Average,,,20.25", "END,Enderby,Ulm,2"])
+@pytest.mark.parametrize("row", ["Closing balance,,,1060.75", "END,Enderby,Ulm,2"])
 def test_a_last_row_with_one_sign_of_being_no_record_is_asked_about(read, row):
     assert "line 5 looks like a" in read.error(f"{CODED}{row}\n")
 
@@ -513,3 +513,116 @@ def test_a_rejected_record_whose_key_gains_an_invisible_mark_is_no_delete(ws):
 
 def test_records_with_words_for_numbers_are_no_other_table(read):
     assert len(read("id,v\n1,a\n2,b\n3,a\n4,skip\nfive,a\nsix,a\n").records) == 6
+
+
+REGIONS = "region,name,amount\nNorth,Ann,10\nNorth,Al,7\n{}East,Ed,3\n{}South,Bob,20\nSouth,Cy,5\n{}"
+
+
+@pytest.mark.parametrize(
+    "subtotals",
+    [
+        (",,17\n", ",,3\n", ",,25\n,,45\n"),
+        ("", "", ",,25\n"),
+        ("North,,17\n", "East,,3\n", "South,,25\nTotal,,45\n"),
+        ("North,NULL,17\n", "East,NULL,3\n", "South,NULL,25\nNULL,NULL,45\n"),
+        ("", "", "-,-,45\n"),
+        ("North Average,,8.5\n", "East Average,,3\n", "South Average,,12.5\nGrand Average,,9\n"),
+        (",Carried forward,17\n,Brought forward,17\n", "", ""),
+    ],
+)
+def test_what_sums_up_a_group_is_left_out(table, subtotals):
+    assert table(REGIONS.format(*subtotals)) == REGIONS.format("", "", "").partition("\n")[2]
+
+
+@pytest.mark.parametrize("name", ["", "{}"])
+def test_subtotals_of_long_groups_are_left_out(read, name):
+    groups = {group: [f"{group},Name {number},{number}.5\n" for number in range(150)] for group in "ABC"}
+    text = "".join("".join(rows) + f"{name.format(group)},,11250\n" * (group != "A") for group, rows in groups.items())
+    assert len(read(f"region,name,amount\n{text}").records) == 450
+
+
+@pytest.mark.parametrize(
+    ("clean", "footer"),
+    [
+        (FRUIT, "Average,7.3,9"),
+        (FRUIT, "Mittelwert,7,9"),
+        (CODED, "Average,,,20.25"),
+        (CODED, ",,Average,20.25"),
+        (CODED, "Max,,,30.25"),
+        (CODED, ",,,60.76"),
+        (FRUIT, "Total,=SUM(B2:B4),=SUM(C2:C4)"),
+        (FRUIT, ",=B2+B3+B4,"),
+        (CODED, "=COUNT(A2:A4),,,=SUMME(D$2:D$4)"),
+    ],
+)
+def test_averages_rounded_sums_and_formulas_beneath_the_table_are_left_out(read, clean, footer):
+    assert read(f"{clean}{footer}\n").records == read(clean).records
+
+
+@pytest.mark.parametrize(
+    ("text", "looks"),
+    [
+        (REGIONS.format("", "", "South,,25\n"), "a total"),
+        (REGIONS.format("", "", "South Average,,12.5\n"), "a total"),
+        (REGIONS.format("North Count,2,\n", "", ""), "a total"),
+        ("order,sku,qty\nA-1,4711,1\nA-2,4712,1\n,4713,2\nA-3,4711,5\n", "a total"),
+        ("group,count\nA,2\nB,3\nNULL,5\n", "a total"),
+        ("name,reach,spent\n,28,12.50\nBrand,10,5.50\nOther,20,7.00\n", "a total"),
+        (FRUIT + "Median,7,6\n", "a total"),
+        (FRUIT + "Min,5,1\nMax,10,20\n", "a total"),
+        (FRUIT + "All,=SUM(B2:B4),=SUM(C2:C4)\n", "a total"),
+        (CODED + ",,,40.75\n", "a total"),
+        ("type,id,name,amount\nD,1,Ann,10\nD,2,Bob,20\nD,3,Cy,7\nT,3,,37\n", "a total"),
+        (CODED + "Example Ltd,Finance,Monday,Internal\n", "a note"),
+        (USERS + "Example Ltd,Staff list,Internal,Page 1 of 1\n", "a note"),
+    ],
+)
+def test_a_row_that_may_only_happen_to_be_like_a_total_or_a_footer_is_asked_about(table, text, looks):
+    assert f"looks like {looks}" in table.error(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        REGIONS.format("North,,18\n", "East,,3\n", "South,,25\n"),
+        REGIONS.format("", "East,,3\n", ""),
+        "order,sku,qty\nA-1,4711,1\n,4712,1\n,4713,2\nA-2,4711,5\n,4714,3\n",
+        "grade,from,to\nExcellent,1,4\nGood,3,6\nAverage,2,5\nPoor,7,8\n",
+        "statistic,value\ncount,4\nstd,1.2\nskew,3\nrange,3\nmin,1\nmax,4\n",
+        "order,qty,running\nA-1,1,1\n,2,=SUM(B$2:B3)\nA-2,2,=SUM(B$2:B4)\n",
+        FRUIT + "Max,10,20\n",
+        CODED + "C-4,Di,Graz,=SUM(D2:D4)\n",
+        CODED + "C-4,Average,,20.25\n",
+        CODED + "X,Di,Graz,3\n",
+    ],
+)
+def test_records_that_resemble_subtotals_averages_or_formulas_are_read(read, text):
+    assert len(read(text).records) == text.count("\n") - 1
+
+
+def test_a_pivot_table_has_its_years_as_names(table):
+    text = "Sum of amount,Column Labels,,\nRow Labels,2025,2026,Grand Total\nNorth,1,2,3\nSouth,4,6,10\n"
+    assert table.names(text) == ["Row Labels", "2025", "2026", "Grand Total"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "|id|name|amount|\n|:--|--|--:|\n|1|Alder|10|\n|2|Birch|20|\n|3|Cedar|5|\n",
+        HEAD + BODY.replace("3,", f"\f{HEAD}\f3,"),
+    ],
+    ids=["markdown", "page breaks"],
+)
+def test_the_marks_of_a_layout_are_no_part_of_the_records(read, text):
+    assert read(text).records == read(HEAD + BODY).records
+
+
+def test_a_note_that_there_are_no_records_is_none(table):
+    assert table(HEAD + "No data available in table,,\n") == ""
+
+
+@pytest.mark.parametrize("sign", "~^\x01")
+def test_a_rare_separator_is_named(read, sign):
+    text = "id,name\n1,Lee; Ann\n2,Bob\n".replace(",", sign)
+    assert "seem to be separated by" in read.error(text)
+    assert read(text, delimiter=sign).records == [{"id": "1", "name": "Lee; Ann"}, {"id": "2", "name": "Bob"}]

@@ -16,6 +16,7 @@ from deltadesk.core.sources.limits import MAX_RECORD_CHARACTERS, record_too_long
 from deltadesk.core.steps.monitor import Monitor
 
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+_RARE_DELIMITERS = "~^¦│\x01\x1f"
 LINE_END = re.compile(r"\r\n|\n|\r")
 # As DuckDB reads it, so that a cell does not change with the way its file was read: spaces may stand between quotes.
 QUOTED_CELL = r' ?"(?:[^"]|" *")*" *'
@@ -100,6 +101,8 @@ def find_layout(
     if header_row := table.header_row:
         above = list(islice(_ANY_LINE.finditer(head), header_row - 1))
         given = above[-1].end() if above else 0
+    if not (delimiter or announced):
+        _check_no_rare_delimiter(head, source)
     layouts = [
         layout
         for candidate in delimiters
@@ -121,6 +124,21 @@ def find_layout(
         header = best.header.rows
         return _layout(head, start, Dialect(",", quotes), (), len(header), best.offsets[header.start])
     return best
+
+
+def _check_no_rare_delimiter(head: str, source: str) -> None:
+    """These are too seldom separators to be guessed, but one that each line has equally often is likely one."""
+    lines = list(islice((found[0] for found in _ANY_LINE.finditer(head) if any(map(str.isalnum, found[0]))), HEAD_ROWS))
+    if len(lines) < 2 or any(usual in lines[0] for usual in DELIMITERS):
+        return
+    for sign in _RARE_DELIMITERS:
+        if sign in lines[0] and len({line.count(sign) for line in lines}) == 1:
+            written = sign if sign.isprintable() else f"\\u{ord(sign):04x}"
+            raise DeltaDeskError(
+                f"The cells of {source} seem to be separated by {written}.",
+                remedy=f'Set delimiter to "{written}", or to "," if the file has one column.',
+                setting=("source", "delimiter"),
+            )
 
 
 def _check_not_wrapped(layout: Layout, source: str) -> None:

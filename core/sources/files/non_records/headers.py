@@ -8,7 +8,7 @@ from deltadesk.core.engine.spellings.terms import matches
 from deltadesk.core.sources.files.looks import VALUE, is_rule, is_word
 from deltadesk.core.sources.files.non_records.notes import is_remark
 from deltadesk.core.sources.files.non_records.rows import JudgedRow, Rows
-from deltadesk.core.sources.files.non_records.usual import MOST_LABEL_ROWS, UsualRecord
+from deltadesk.core.sources.files.non_records.usual import MOST_LABEL_ROWS, UsualRecord, changes_style
 from deltadesk.core.sources.files.non_records.wording import TAG, UNIT
 from deltadesk.core.sources.files.shape import names_found
 
@@ -90,14 +90,6 @@ def _heads_other_words(row: JudgedRow, beneath: Sequence[JudgedRow], rows: Rows)
         return False
     named = [p for p in row.places if is_name(row.cells[p]) and not any(is_name(other.cells[p]) for other in above)]
     has_names = len(named) * 4 >= len(row.texts)
-    is_restyled = any(_changes_style(place, above, [row, *beneath]) for place in row.places)
+    is_restyled = any(changes_style(place, above, [row, *beneath]) for place in row.places)
     # Finding a gap can take a second look at the file, so it comes last.
     return (has_names or is_restyled) and ((has_names and is_restyled) or rows.is_set_apart(row))
-
-
-def _changes_style(place: int, above: Sequence[JudgedRow], beneath: Sequence[JudgedRow]) -> bool:
-    """Whether all cells above are addresses, have digits or are in small letters, and none beneath."""
-    return any(
-        not any(has(row.cells[place]) for row in beneath) and all(has(row.cells[place]) for row in above)
-        for has in (lambda text: "@" in text, lambda text: any(map(str.isdigit, text)), str.islower)
-    )

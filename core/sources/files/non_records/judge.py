@@ -4,7 +4,13 @@ from collections.abc import Sequence
 
 from deltadesk.core.sources.files.looks import is_rule
 from deltadesk.core.sources.files.non_records.headers import judge_header_again, judge_labels, judge_other_table
-from deltadesk.core.sources.files.non_records.notes import is_remark, join_what_follows, judge_count, judge_note
+from deltadesk.core.sources.files.non_records.notes import (
+    is_remark,
+    join_what_follows,
+    judge_count,
+    judge_full_footer,
+    judge_note,
+)
 from deltadesk.core.sources.files.non_records.rows import JudgedRow, Rows
 from deltadesk.core.sources.files.non_records.suspects import by_position, stands_out
 from deltadesk.core.sources.files.non_records.totals import Totals
@@ -24,7 +30,7 @@ class Judge:
 
     def judge(self) -> None:
         rows, usual = self._rows, self._usual
-        suspect = stands_out(rows, usual, self._source)
+        suspect = stands_out(rows, usual, self._source, self._totals.unlabelled.conditions())
         rows.skipping.assume("The first rows look different.", lambda: by_position(suspect, rows))
         rows.fetch_around(suspect)
         self._mark_the_end()
@@ -33,6 +39,7 @@ class Judge:
             self._judge(row)
             if row.verdict or row.doubt:
                 rows.left_out.append(row)
+        self._totals.unlabelled.settle()
         labels = "\n".join({row.label for row in rows.left_out if row.verdict == "total"})
         for row in reversed(list(rows)):
             if row.doubt == "note" and row.texts[0] in labels:
@@ -79,6 +86,8 @@ class Judge:
             judge_note(row, self._rows, self._usual)
         if not row.verdict and row.doubt != "table":
             judge_count(row, self._rows, self._usual)
+        if not (row.verdict or row.doubt):
+            judge_full_footer(row, self._rows, self._usual)
 
     def _is_kept(self, row: JudgedRow) -> bool:
         return is_among(row.cells, self._source.keep_rows)

@@ -2,9 +2,9 @@
 
 import re
 
-from deltadesk.core.sources.files.looks import Look, is_word
+from deltadesk.core.sources.files.looks import Look, is_value, is_word
 from deltadesk.core.sources.files.non_records.rows import JudgedRow, Rows
-from deltadesk.core.sources.files.non_records.usual import UsualRecord
+from deltadesk.core.sources.files.non_records.usual import STYLES, UsualRecord, changes_style
 from deltadesk.core.sources.files.non_records.wording import DATE, END_MARK, NOTE
 
 _COUNT = re.compile(r"(?P<before>\D*?)\b(?P<count>\d{1,9}|\d{1,3}(?:[,.]\d{3}){1,2})\b(?P<after>\D*)")
@@ -76,6 +76,18 @@ def judge_count(row: JudgedRow, rows: Rows, usual: UsualRecord) -> None:
     if rows.count(f"_row < {row.row}") - len(rows.left_out) == count:
         is_worded = row.label or (not found["before"] and found["after"].islower())
         row.take_for("note", is_sure=bool(is_worded) or rows.is_set_apart(row))
+
+
+def judge_full_footer(row: JudgedRow, rows: Rows, usual: UsualRecord) -> None:
+    """A last row without a key takes two signs: each cell in another style than its column, a note's words, a gap."""
+    if not row.at_end or len(row.texts) < 2 or usual.lead_look.knows(row.cells[usual.lead]):
+        return
+    above = [other for other in rows.first if other.row < row.row and other.texts and not other.verdict]
+    places = [place for place in row.places if is_word(row.cells[place]) or is_value(row.cells[place])]
+    if len(above) > 2:
+        signs = sum(changes_style(p, above, [row], (*STYLES, is_word)) for p in places)
+        signs += any(map(NOTE.fullmatch, row.texts))
+        row.doubt = "note" * (signs > 1 or (signs == 1 and rows.is_set_apart(row)))
 
 
 def join_what_follows(row: JudgedRow, rows: Rows, usual: UsualRecord) -> None:

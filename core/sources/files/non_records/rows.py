@@ -13,11 +13,13 @@ from deltadesk.core.engine.sql import listed
 from deltadesk.core.sources.files.looks import filled, is_rule, is_value
 from deltadesk.core.sources.files.non_records.wording import COLUMN_NAMES, SUM_WORD
 from deltadesk.core.sources.files.shape import Header
+from deltadesk.core.sources.files.workbooks.sheet import column_number
 from deltadesk.core.steps.skipping import Skipping
 
 _FIRST_ROWS = 100
 _LAST_ROWS = 40
 ROWS_AT_THE_ENDS = max(_FIRST_ROWS, _LAST_ROWS)  # are always looked at, and a footer's
+_REFERENCE = re.compile(r"\b([A-Z]{1,3})\$?\d+\b")
 _NO_RECORDS = "Some rows may be no records, such as totals, and had to be compared with the others."
 
 
@@ -30,7 +32,7 @@ class TextFacts:
     is_joined: Callable[[], bool] = lambda: False  # Several files were put together.
 
 
-@dataclass
+@dataclass(eq=False)
 class JudgedRow:
     row: int
     line: int
@@ -59,6 +61,16 @@ class JudgedRow:
     def label(self) -> str:
         """The cell that has a word for a sum."""
         return next((text for text in self.texts[:4] if len(text) < 100 and SUM_WORD.search(text)), "")
+
+    @cached_property
+    def formulas(self) -> dict[int, int]:
+        """The places of texts such as `=SUM(C2:C9)`, each with the one column that it works on."""
+        found = {}
+        for place in (place for place in self.places if self.cells[place].startswith("=")):
+            letters = _REFERENCE.findall(self.cells[place].upper())
+            if len(letters) > 1 and len(set(letters)) == 1:
+                found[place] = column_number(letters[0]) - 1
+        return found
 
 
 @dataclass

@@ -1,16 +1,18 @@
 """What a table's records are like, as its first rows show, and how a row differs from them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import dropwhile
 
 from deltadesk.core.sources.files.looks import Look, form_of, is_rule, is_value, is_word, looks_of
 from deltadesk.core.sources.files.non_records.rows import JudgedRow, Rows
-from deltadesk.core.sources.files.non_records.wording import END_MARK, NOTE, STATISTIC
+from deltadesk.core.sources.files.non_records.wording import AVERAGE, BALANCE, END_MARK, NOTE, STATISTIC
 
 MOST_LABEL_ROWS = 2
+Style = Callable[[str], bool]
+STYLES: tuple[Style, ...] = (lambda text: "@" in text, lambda text: any(map(str.isdigit, text)), str.islower)
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,16 @@ class UsualRecord:
         )
 
 
+def changes_style(
+    place: int, above: Sequence[JudgedRow], beneath: Sequence[JudgedRow], styles: Sequence[Style] = STYLES
+) -> bool:
+    """Whether all cells above are addresses, have digits or are in small letters, and none beneath."""
+    return any(
+        not any(has(row.cells[place]) for row in beneath) and all(has(row.cells[place]) for row in above)
+        for has in styles
+    )
+
+
 def _surely_records(rows: list[JudgedRow], table: Rows) -> list[JudgedRow]:
     most = max((len(row.texts) for row in rows), default=0)
     plain = [row for row in rows if not (_may_sum_up(row, most) or NOTE.fullmatch(row.texts[0]))]
@@ -76,8 +88,9 @@ def _surely_records(rows: list[JudgedRow], table: Rows) -> list[JudgedRow]:
 def _may_sum_up(row: JudgedRow, most: int) -> bool:
     """`most` is how many cells the fullest row has."""
     start = row.texts[0]
-    is_labelled = row.label == start or (row.label and len(row.texts) < most)
-    return bool(is_labelled or END_MARK.fullmatch(start) or STATISTIC.fullmatch(start))
+    is_short = len(row.texts) < most
+    is_labelled = row.label == start or (is_short and (row.label or AVERAGE.search(start) or BALANCE.search(start)))
+    return bool(is_labelled or row.formulas or END_MARK.fullmatch(start) or STATISTIC.fullmatch(start))
 
 
 def _starts_other_rows(above: Sequence[JudgedRow], rest: Sequence[JudgedRow], table: Rows) -> bool:

@@ -13,8 +13,12 @@ ANY_SUM_WORD = f"{_SUM_WORDS}|{_SURE_SUM_WORDS}"
 SUM_WORD = re.compile(rf"(?i)\b(?:{ANY_SUM_WORD})\b")
 ONLY_SUM_WORD = re.compile(rf"(?i)\W*(?:{_SUM_WORDS})\W*")
 SURE_SUM = re.compile(rf"(?i)\W*(?:(?:{_SURE_SUM_WORDS})\W*|(?:{ANY_SUM_WORD})(?: ?:.*| \(\d.*\)| (?:for|für) .+))")
-BALANCE = re.compile(r"(?i)balance|saldo|solde|(?:carried|brought) forward|übertrag")
-STATISTIC = re.compile(r"(?i)(?:average|avg|mean|median|min(?:imum)?|max(?:imum)?|count|durchschnitt|mittelwert):?")
+BALANCE_WORDS = "balance|saldo|solde|(?:carried|brought) forward|übertrag"
+BALANCE = re.compile(f"(?i){BALANCE_WORDS}")
+PLACEHOLDER = re.compile(r"-{1,3}|NULL|\\N")  # Programs write it where a subtotal has no name.
+AVERAGE_WORDS = "average|avg|mean|median|durchschnitt|mittelwert|moyenne|promedio|gemiddelde"
+AVERAGE = re.compile(rf"(?i)\b(?:{AVERAGE_WORDS})\b")
+STATISTIC = re.compile(rf"(?i)(?:grand )?(?:{AVERAGE_WORDS}|min(?:imum)?|max(?:imum)?|count):?")
 _COUNTED = "rows?|row\\(s\\)|records?|items?|lines?|entries|zeilen?|datensätze|einträge|lignes?"
 NOTE = re.compile(
     rf"""(?isx) \(?\d[\d,.]*\ (?:{_COUNTED})(?:\ \w+)?\)?\.?
@@ -25,7 +29,7 @@ NOTE = re.compile(
     | (?:(?:prepared|approved|checked)\ by|(?:report|run|print|export)\ (?:id|date|time)):.*
     | (?:(?:data\ )?as\ (?:of|at)|last\ (?:updated|refreshed))\b.*\d.*
     | (?:(?:number\ of\ )?(?:{_COUNTED})|(?:\w+\ )?count|anzahl):.*
-    | eof | no\ (?:{_COUNTED}|data|results)(?:\ \w+)?\.?
+    | eof | no\ (?:{_COUNTED}|data|results)(?:\ \w+){{0,3}}\.?
     | (?:[#*©]+|copyright)\ .*"""
 )
 END_MARK = re.compile(rf"(?i)\W*(?:end|ende|eof|trailer|trl|count|anzahl|(?:\w+ )?(?:{_COUNTED})|\w+ count)\W*")
