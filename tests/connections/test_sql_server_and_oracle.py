@@ -304,6 +304,8 @@ def test_oracle_speaks_only_to_a_verified_server(attempt, signer, name):
     ],
 )
 def test_an_address_loads_no_program_and_reaches_no_unverified_server(attempt, url, words):
+    if url.startswith("firebirdsql"):
+        pytest.importorskip("firebirdsql", reason="The packages do not hold this driver.")
     with listening() as (server, heard):
         assert words in attempt(url.format(server))
     assert heard == []
