@@ -179,7 +179,8 @@ class SourceFile:
     loaded_before: int | None = None  # the run that last loaded the same bytes
     open_ended: bool | None = None  # of delimited text: whether its last line lacks a line break
     left_open: bool = False  # by a program that may write to it, and has not for minutes
-    garbled: bool = False  # It seems to be UTF-8, but was read in a code page.
+    garbled: bool = False  # Its letters show that the code page that was guessed is wrong.
+    code_page: str | None = None  # that was guessed; cp1252 if that one gives the same records
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from deltadesk.core.findings import past
 from deltadesk.core.findings.attached import CLOSE_IT, lookups_left_open, second_tables
 from deltadesk.core.findings.detecting import Detection, detect
 from deltadesk.core.findings.files import broken_off, older_file
-from deltadesk.core.findings.garbling import garbled_files
+from deltadesk.core.findings.garbling import another_code_page, garbled_files
 from deltadesk.core.findings.normal import normal_findings, subject_of, unless_normal
 from deltadesk.core.findings.reshaping import changes_of_shape
 from deltadesk.core.results import Finding, Objection, RunResult, SourceFile
@@ -59,6 +59,7 @@ def judge(
     changes = engine.count(planned.plan.changes, REAL) if planned else result.read
     last = runs.last_file(connection, result) if result.file and changes else None
     findings = list(older_file(result.file, last, changes)) if result.file and last else []
+    objections += another_code_page(engine, result.file, last, planned) if result.file and limits.accidents else ()
     findings += second_tables(connection, result, limits, engine, planned)
     objections += lookups_left_open(connection, result) if changes else ()
     now, earlier = None, []

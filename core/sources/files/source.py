@@ -14,7 +14,7 @@ from deltadesk.core.config.settings import Text
 from deltadesk.core.connections.registry import Connections
 from deltadesk.core.engine.dataset import Dataset
 from deltadesk.core.errors import DeltaDeskError
-from deltadesk.core.findings.garbling import is_garbled
+from deltadesk.core.findings.garbling import code_page_needed, is_garbled
 from deltadesk.core.sources import SOURCES
 from deltadesk.core.sources.base import Source
 from deltadesk.core.sources.files.contents import Content, content_of
@@ -85,9 +85,11 @@ class FileSource(Source):
         if run.limit is not None:
             return self.peek(run, read_table)[0]
         read = partial(self._opened, run, read_table)
-        (dataset, open_ended, code_page), file = self.place_for(run).read(read, run.monitor)
-        garbled = code_page is not None and is_garbled(run.engine, dataset.top, code_page)
-        file = replace(file, open_ended=open_ended, garbled=garbled)
+        (dataset, open_ended, guess), file = self.place_for(run).read(read, run.monitor)
+        file = replace(file, open_ended=open_ended)
+        if guess:
+            garbled = is_garbled(run.engine, dataset.top, guess)
+            file = replace(file, garbled=garbled, code_page=code_page_needed(run.engine, dataset.top, guess))
         return replace(dataset, origin=replace(dataset.origin, file=file))
 
     def peek(self, run: RunContext, look: Callable[["FileSource", ReadableFile], T]) -> T:

@@ -85,3 +85,40 @@ def test_a_first_load_in_a_code_page_is_written(ws, encoding):
     ws.pipeline()
     ws.run(towns(TOWNS[encoding]).encode(encoding))
     assert [record["town"] for record in ws.cached()] == TOWNS[encoding]
+
+
+WESTERN = ["Köln", "Bonn"]
+
+
+@pytest.mark.parametrize("earlier", [["Bonn"], WESTERN])
+@pytest.mark.parametrize("pipeline", [{}, {"key": None, "rest": '[[outputs]]\nkind = "file"\npath = "out.csv"\n'}])
+def test_another_guess_garbles_no_new_record(ws, earlier, pipeline):
+    ws.pipeline(**pipeline)
+    ws.run(towns(earlier).encode("cp1252"))
+    later = towns([*earlier, "Cèdre"]).encode("cp1252")
+    assert "read as cp1250" in ws.run(later, status="held").message
+    ws.pipeline(source='encoding = "cp1252"', **pipeline)
+    ws.run(later)
+
+
+def test_a_code_page_that_was_accepted_is_kept(ws):
+    ws.pipeline()
+    ws.run(towns(["Bonn"]))
+    ws.run(towns(["Bonn", *TOWNS["cp1250"]]).encode("cp1250"), status="held")
+    ws.run(accept=True)
+    ws.run(towns(["Bonn", *TOWNS["cp1250"], "Wrocław"]).encode("cp1250"))
+    assert ws.cached()[-1]["town"] == "Wrocław"
+    assert "read as cp1252" in ws.run(among_latin(["Łódź"]).encode("cp1250"), status="held").message
+
+
+def among_latin(names):
+    rows = (f"{number};{name};Smith Works;buyer{number}@example.org\n" for number, name in enumerate(names * 4))
+    return (
+        "id;town;name;email\n" + "".join(rows) + "".join(f"{n};York;Baker Works;a@example.org\n" for n in range(20, 60))
+    )
+
+
+@pytest.mark.parametrize("encoding", ["cp1251", "cp1253"])
+def test_another_alphabet_that_is_taken_for_accents_is_no_first_load(ws, encoding):
+    ws.pipeline()
+    assert "garbled letters" in ws.run(among_latin(TOWNS[encoding][:1]).encode(encoding), status="held").message
