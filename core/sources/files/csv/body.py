@@ -157,21 +157,19 @@ class BodyReader:
         """The rows in a relation (_row). None unless each of their lines is a whole, regular row."""
         engine, path = self._engine, self._engine.scratch_file()
         chosen = engine.table(f"""
-            FROM (SELECT rowid + 1 AS number, line FROM {lines}) WHERE number IN (SELECT _row FROM {rows})
-            ORDER BY number
+            SELECT rowid + 1 AS number, line FROM {lines} WHERE rowid IN (SELECT _row - 1 FROM {rows}) ORDER BY number
         """)
         engine.execute(f"""
             COPY (SELECT line FROM {chosen}) TO {literal(str(path))}
             (FORMAT csv, HEADER true, DELIMITER {literal(chr(1))}, QUOTE '', ESCAPE '')
         """)
-        cells = self._attempt(path, 0, skip=1)
+        cells = self._read_all(path, 0, skip=1)
         discard(path)
-        if not cells or engine.count(cells) != engine.count(chosen):
+        if not cells or engine.count(cells.table) != engine.count(chosen):
             return None
-        table = engine.view(f"FROM (SELECT number FROM {chosen}) POSITIONAL JOIN {cells}")
+        table = engine.table(f"FROM (SELECT number FROM {chosen}) POSITIONAL JOIN {cells.table}")
         line = f"number + {self._layout.body_line - 1}"
-        body = replace(self._body(lines), line=line, row="number", is_regular=True, by_lines=True)
-        return replace(body, table=engine.table(f"FROM {table}"))
+        return replace(self._body(lines), table=table, line=line, row="number", is_regular=True, by_lines=True)
 
     def _more(self, lines: str, rows: str) -> str:
         body = self._some(lines, rows)
