@@ -36,6 +36,7 @@ class Engine:
             config={
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
+                "enable_external_file_cache": False,  # The system has our scratch files in memory already.
                 "python_enable_replacements": False,
                 "memory_limit": f"{MEMORY_MB}MB",
                 "temp_directory": str(self._scratch.folder / "spill"),

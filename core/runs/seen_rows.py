@@ -35,7 +35,7 @@ from deltadesk.core.steps.problems import Problems
 from deltadesk.core.steps.skipping import MET_AN_ERROR, Skipping
 from deltadesk.core.steps.summary import references_in
 from deltadesk.core.store import parquet_tables
-from deltadesk.core.store.store import Write
+from deltadesk.core.store.store import Write, without_page_cache
 
 LEAST_BYTES = 4_000_000  # Below this, the extra statements cost more than they save.
 MOST_UNSEEN = 0.5  # of the rows
@@ -116,7 +116,8 @@ class SeenRows(Skipping):
         """Fetches the stored rows and the detector's memory, on the core that opening the source leaves idle."""
 
         def load(engine: Engine) -> tuple[Memory, Memory] | None:
-            with suppress(parquet_tables.Damaged), self._active.environment.store.reading() as connection:
+            store = self._active.environment.store
+            with suppress(parquet_tables.Damaged), store.reading() as connection, without_page_cache(connection):
                 rows = detector.load_layers(engine, connection, _parquet(self._cached.id))
                 return rows, detector.load_memory(engine, connection, self._cached.id)
             return None
