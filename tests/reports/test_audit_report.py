@@ -104,5 +104,5 @@ def test_a_report_names_the_approver_and_keeps_the_pipeline_as_it_ran(ws):
     ws.pipeline(top="# as it ran")
     run = ws.apply(ws.run(table([1]), dry_run=True, status="planned"), note="Looks\nright")
     ws.pipeline()
-    assert re.search(r"Approved by: +steward.*\nReviewer's note: +Looks\\nright\n", ws.command("report", run.run))
+    assert re.search(r"Approved by: +steward.*\nReviewer's note: +Looks\\nright\r?\n", ws.command("report", run.run))
     assert ws.command("report", run.run, "--pipeline-file").startswith("# as it ran")

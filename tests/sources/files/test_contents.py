@@ -6,6 +6,7 @@ import quopri
 import tarfile
 
 import pytest
+from lxml import etree
 
 from support.workbooks import html, lined_up, ods, xls, xlsx, xml_spreadsheet, zipped
 
@@ -96,7 +97,6 @@ REFUSED = {
     "empty zip": (zipped({}), "It holds: nothing"),
     "tar": (tarred(), "packed in a way that cannot be read"),
     "cut page": (html(TABLE).partition("</table>")[0], "table breaks off"),
-    "deep page": (html(TABLE).replace("Alder", "<b>" * 3000), "table breaks off"),
     "sign-in page": ("<!DOCTYPE html>\n<p>Sign in</p>\n", "web page without a table"),
     "cut XML Spreadsheet": (xml_spreadsheet(TABLE)[:-40], "the XML breaks off"),
     "XML": ("<a><r><id>1</id></r></a>", 'Set kind to "xml"'),
@@ -107,6 +107,14 @@ REFUSED = {
 def test_what_holds_no_whole_table_is_refused(read, case):
     content, cause = REFUSED[case]
     assert cause in read.error(content)
+
+
+def test_a_deeply_nested_page_loses_no_row(read):
+    deep = html(TABLE).replace("Alder", "<b>" * 3000 + "Alder")
+    if etree.LIBXML_VERSION >= (2, 13):
+        assert "table breaks off" in read.error(deep)
+    else:  # lxml for Windows has an older parser, which has no such limit.
+        assert read(deep).records == read(html(TABLE)).records
 
 
 def test_a_web_page_is_read_as_a_browser_shows_it(read):
