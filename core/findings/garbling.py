@@ -16,13 +16,17 @@ if TYPE_CHECKING:
 _MOST_TRIED = 200
 _WESTERN = "cp1252"  # Release 0.1.0 knew no other, so a table without a guess of its own is taken to be in it.
 _ONLY_ACCENTS = re.compile(r"(?<![A-Za-z\xc0-\u024f])[\xc0-\u024f]{4,}+(?![A-Za-z])")
+# What Windows-1252 makes of the Polish ł, ą, ż, ź and Ł. A cubic metre is no such word.
+_SIGN_IN_A_WORD = re.compile(r"(?<=[A-Za-zó])(?:(?<!m)³|[¹¿])[a-zó]|[a-z]Ÿ|£[aóu][a-z]")
+_SELDOM = 0.1  # of the records with accents
 
 
 def is_garbled(engine: Engine, top: Table, code_page: str) -> bool:
-    """Whether most records with accents spell UTF-8, or have a word of nothing but accents, as Greek then has."""
+    """Whether the records with accents spell UTF-8, or have words that no language has, as Greek or Polish then do."""
     texts = [text for query in _accented(top) for text in engine.column(f"{query} LIMIT {_MOST_TRIED}")]
     garbled = sum(_is_utf_8(text.encode(code_page, "replace")) or bool(_ONLY_ACCENTS.search(text)) for text in texts)
-    return 2 * garbled >= len(texts) > 0
+    with_signs = sum(bool(_SIGN_IN_A_WORD.search(text)) for text in texts)
+    return 2 * garbled >= len(texts) > 0 or with_signs > _SELDOM * len(texts)
 
 
 def code_page_needed(engine: Engine, top: Table, guess: str) -> str:

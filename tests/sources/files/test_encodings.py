@@ -122,3 +122,15 @@ def among_latin(names):
 def test_another_alphabet_that_is_taken_for_accents_is_no_first_load(ws, encoding):
     ws.pipeline()
     assert "garbled letters" in ws.run(among_latin(TOWNS[encoding][:1]).encode(encoding), status="held").message
+
+
+@pytest.mark.parametrize("name", ["Wrocław", "Dąbrowa", "Bożena", "Łukasz"])
+def test_polish_that_is_taken_for_western_is_no_first_load(ws, name):
+    ws.pipeline()
+    assert "garbled letters" in ws.run(among_latin([name, "Kraków"]).encode("cp1250"), status="held").message
+
+
+def test_units_and_prices_are_no_garbled_letters(ws):
+    ws.pipeline()
+    ws.run(among_latin(["12 Nm³h", "£millions", "¿Qué?", "Revenue¹"]).encode("cp1252"))
+    assert ws.cached()[0]["town"] == "12 Nm³h"
