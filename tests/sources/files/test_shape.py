@@ -594,6 +594,7 @@ def test_a_row_that_may_only_happen_to_be_like_a_total_or_a_footer_is_asked_abou
         CODED + "C-4,Di,Graz,=SUM(D2:D4)\n",
         CODED + "C-4,Average,,20.25\n",
         CODED + "X,Di,Graz,3\n",
+        CODED + "new,Di,Graz,unknown\n",
     ],
 )
 def test_records_that_resemble_subtotals_averages_or_formulas_are_read(read, text):

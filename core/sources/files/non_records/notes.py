@@ -84,7 +84,8 @@ def judge_full_footer(row: JudgedRow, rows: Rows, usual: UsualRecord) -> None:
         return
     above = [other for other in rows.first if other.row < row.row and other.texts and not other.verdict]
     places = [place for place in row.places if is_word(row.cells[place]) or is_value(row.cells[place])]
-    if len(above) > 2:
+    # Single words in place of numbers are more often a record with wrong values.
+    if len(above) > 2 and (rows.is_set_apart(row) or any(" " in text for text in row.texts)):
         signs = sum(changes_style(p, above, [row], (*STYLES, is_word)) for p in places)
         signs += any(map(NOTE.fullmatch, row.texts))
         row.doubt = "note" * (signs > 1 or (signs == 1 and rows.is_set_apart(row)))
