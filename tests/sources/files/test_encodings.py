@@ -108,7 +108,7 @@ def test_a_code_page_that_was_accepted_is_kept(ws):
     ws.run(accept=True)
     ws.run(towns(["Bonn", *TOWNS["cp1250"], "Wrocław"]).encode("cp1250"))
     assert ws.cached()[-1]["town"] == "Wrocław"
-    assert "read as cp1252" in ws.run(among_latin(["Łódź"]).encode("cp1250"), status="held").message
+    assert "read as cp1252" in ws.run(among_latin(["Dvořák"]).encode("cp1250"), status="held").message
 
 
 def among_latin(names):
