@@ -17,7 +17,7 @@ from deltadesk.core.steps.monitor import Monitor
 from deltadesk.core.store.runs import alive_lock
 from support.scratch import OBJECT, Scratch, table
 from support.servers import wait_until
-from support.systems import KILL, WINE
+from support.systems import KILL, not_under_wine
 
 
 @contextmanager
@@ -117,6 +117,7 @@ def test_a_run_does_not_outlive_its_command(ws):
     assert ws.cached() == []
 
 
+@not_under_wine("Wine's server can crash when a process is killed as it starts.")
 def test_with_a_head_start_each_run_finds_a_waiting_process_and_none_is_left(ws):
     def waiting():
         return [child for child in psutil.Process().children() if child.pid not in others]
@@ -131,8 +132,7 @@ def test_with_a_head_start_each_run_finds_a_waiting_process_and_none_is_left(ws)
             assert (handle.process_id, handle.finish().status) == (spare.pid, "succeeded")
             others.append(spare.pid)
         [spare] = wait_until(waiting, "a process to wait")
-        if not WINE:  # It ignores the priority that is asked for a new process.
-            assert spare.nice() != psutil.Process().nice() or spare.nice() == 19  # There is no lower priority than 19.
+        assert spare.nice() != psutil.Process().nice() or spare.nice() == 19  # There is no lower priority than 19.
         others.append(spare.pid)
         spare.kill()
         wait_until(
